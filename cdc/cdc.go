@@ -1,0 +1,116 @@
+// Package cdc is the contract of a change stream: a source's committed changes, in commit order.
+package cdc
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"iter"
+
+	"github.com/tailrace-cdc/tailrace/internal/problem"
+	"github.com/tailrace-cdc/tailrace/internal/table"
+)
+
+// Options chooses what is followed.
+type Options struct {
+	Tables table.Selection
+	Types  table.Overrides
+	// Publication and Slot name a DBA's objects, which are never altered or dropped.
+	Publication, Slot string
+}
+
+// Source is a database with a log, as one pipeline sees it.
+type Source interface {
+	// Check reports all that stands in the way of Open, other than the problems of single tables.
+	Check(ctx context.Context, resume Resume) (problem.List, error)
+	// SetupScript returns what an administrator must run so that the user needs no more rights.
+	SetupScript(ctx context.Context) (string, error)
+	// Survey describes the selected tables as they are now, which is ahead of the log.
+	Survey(ctx context.Context) ([]*Table, error)
+	// Open starts the log. It fails rather than skip anything after resume.From.
+	Open(ctx context.Context, resume Resume) (Log, error)
+	// Holds names what the pipeline keeps on the source that makes it retain its log, if anything.
+	Holds() string
+	// Drop removes all that the pipeline made on the source, and returns the names.
+	Drop(ctx context.Context, anchor Anchor) ([]string, error)
+	Close()
+}
+
+// Anchor identifies a log: the server, and the objects that it is read through.
+type Anchor map[string]string
+
+// Resume says where to read on. With no From, the log starts now.
+type Resume struct {
+	Anchor Anchor
+	From   table.Position
+	// Published holds the positions of the lake's tables, which a crash can leave ahead of From.
+	Published []table.Position
+}
+
+// ErrGap means that the log has lost changes, but can go on once all tables have been copied again.
+var ErrGap = errors.New("the log is incomplete")
+
+// Log is an open change stream. Read runs on one goroutine; the other methods may run beside it.
+type Log interface {
+	Anchor() Anchor
+	// Start returns the boundary at which Read begins.
+	Start() table.Position
+	// Now returns a position that covers all transactions that have committed, and that Read will reach.
+	Now(ctx context.Context) (table.Position, error)
+	// Covers reports whether all that comes before b also comes before a.
+	Covers(a, b table.Position) bool
+
+	// Admit makes the source log a table's changes. That may change its fingerprint.
+	Admit(ctx context.Context, t *Table) error
+	// Settle waits until Admit holds for every transaction that is still to commit.
+	Settle(ctx context.Context) error
+	// Retain undoes Admit for all other tables.
+	Retain(ctx context.Context, tables []*Table) error
+	// Follow sets the tables that Read decodes, from the next transaction on.
+	Follow(tables []*Table)
+
+	// Read yields events, which the receiver owns, until it fails or ctx ends.
+	Read(ctx context.Context) iter.Seq2[Event, error]
+	// Ack lets the source forget what comes before a position, which must be durable.
+	Ack(at table.Position)
+	// Flush gives the source a moment to take the last Ack, before Read is stopped.
+	Flush()
+}
+
+// Table is a selected table at the time of a survey.
+type Table struct {
+	Name table.Name
+	// Schema is nil if Problem, the reason why the table cannot be followed, is set.
+	Schema      *table.Schema
+	Problem     *problem.Problem
+	Warnings    problem.List
+	Fingerprint Fingerprint
+	// Admitted reports that the source logs the table's changes for this pipeline.
+	Admitted bool
+	// Busy reports DDL in progress. It may be in the log already and not yet in the fingerprint.
+	Busy bool
+	// Native is whatever the source needs to decode the table.
+	Native any
+}
+
+// Fingerprint digests the parts of the catalog whose changes the log does not spell out.
+type Fingerprint struct {
+	// Shape changes with anything that makes old rows or later changes mean something else.
+	Shape string `json:"shape"`
+	// Storage changes when the table is rewritten, and Definition when a column is redefined.
+	// Either alone is harmless, like VACUUM FULL or a new default. Together they can alter every row.
+	Storage    string `json:"storage,omitempty"`
+	Definition string `json:"definition,omitempty"`
+}
+
+// Continues reports whether the log tells all that happened to the rows since the earlier fingerprint.
+func (f Fingerprint) Continues(earlier Fingerprint) bool {
+	return f.Shape == earlier.Shape && (f.Storage == earlier.Storage || f.Definition == earlier.Definition)
+}
+
+// Digest returns a short form of a fingerprint's part.
+func Digest(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:16])
+}

@@ -1,0 +1,129 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/tailrace-cdc/tailrace/cdc"
+	pg "github.com/tailrace-cdc/tailrace/internal/postgres"
+	"github.com/tailrace-cdc/tailrace/internal/problem"
+)
+
+var errPublicationGone = problem.Transient(errors.New("the publication was dropped"))
+
+// alterPublication holds up the commit round, so it waits for a lock only a little longer
+// than autovacuum takes to give way.
+func (l *log) alterPublication(ctx context.Context, session *pg.Session, change string) error {
+	return session.Do(ctx, pg.Write, func(tx pgx.Tx) error {
+		_, err := tx.Exec(ctx, "SET LOCAL lock_timeout = '1500ms'; ALTER PUBLICATION "+pg.Identifier(l.own)+" "+change)
+		return err
+	})
+}
+
+// published returns the quoted names of the relations in the pipeline's own publication that meet a condition.
+func (l *log) published(ctx context.Context, session *pg.Session, condition string, args ...any) (names []string, err error) {
+	err = session.Do(ctx, pg.Poll, func(tx pgx.Tx) error {
+		names, err = pg.SelectValues[string](ctx, tx, `SELECT r.prrelid::regclass::text FROM pg_publication_rel r
+			JOIN pg_publication p ON p.oid = r.prpubid WHERE p.pubname = $1 AND `+condition, append([]any{l.own}, args...)...)
+		return err
+	})
+	return names, err
+}
+
+func (l *log) Admit(ctx context.Context, t *cdc.Table) error {
+	if t.Admitted || !l.ownsPublication() {
+		return nil
+	}
+	for _, relation := range nativeOf(t).publishAs {
+		const duplicateObject = "42710"
+		if err := l.alterPublication(ctx, l.session, "ADD TABLE "+relation.From()); err != nil && pg.Code(err) != duplicateObject {
+			return fmt.Errorf("publish it: %w", err)
+		}
+	}
+	return nil
+}
+
+func (l *log) Retain(ctx context.Context, tables []*cdc.Table) error {
+	kept := []int64{}
+	for _, t := range tables {
+		for _, member := range nativeOf(t).root.Family() {
+			kept = append(kept, member.OID)
+		}
+	}
+	return l.unpublish(ctx, l.session, "r.prrelid <> ALL ($2::int8[]::oid[])", kept)
+}
+
+func (l *log) unpublish(ctx context.Context, session *pg.Session, condition string, args ...any) error {
+	names, err := l.published(ctx, session, condition, args...)
+	for _, name := range names {
+		if failure := l.alterPublication(ctx, session, "DROP TABLE ONLY "+name); pg.Code(failure) != pg.UndefinedObject {
+			err = errors.Join(err, failure)
+		}
+	}
+	return err
+}
+
+// blocksWrites holds for a published relation with a leaf whose updates and deletes fail.
+const blocksWrites = `EXISTS (
+	WITH RECURSIVE family (oid) AS (
+		SELECT r.prrelid
+		UNION ALL SELECT i.inhrelid FROM family f JOIN pg_inherits i ON i.inhparent = f.oid JOIN pg_class c ON c.oid = i.inhrelid AND c.relispartition)
+	SELECT FROM family JOIN pg_class c USING (oid)
+	WHERE c.relkind = 'r' AND CASE c.relreplident
+		WHEN 'f' THEN EXISTS (SELECT FROM pg_attribute a WHERE a.attrelid = c.oid AND a.attgenerated = 'v' AND NOT a.attisdropped)
+		ELSE NOT EXISTS (SELECT FROM pg_index x WHERE x.indrelid = c.oid AND x.indimmediate AND x.indisvalid
+			AND (c.relreplident = 'd' AND x.indisprimary OR c.relreplident = 'i' AND x.indisreplident)) END)`
+
+// guard unpublishes tables that lose their replica identity, without waiting for a commit round.
+// It ends when the server cannot be asked, which also frees a server that is shutting down.
+func (l *log) guard(ctx context.Context) error {
+	session := l.server.NewSession()
+	defer session.Close()
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(500 * time.Millisecond):
+		}
+		oid, err := l.publicationOID(ctx, session)
+		if err != nil {
+			return err
+		}
+		if oid != l.anchor[publicationKey] {
+			return errPublicationGone
+		}
+		_ = l.unpublish(ctx, session, blocksWrites) // a locked table is tried again in a moment
+	}
+}
+
+// staleCacheFixes holds the first releases in which a transaction that was open while a table
+// was published cannot make the WAL sender ignore that table from then on.
+var staleCacheFixes = map[int]int{14: 140018, 15: 150013, 16: 160009, 17: 170005}
+
+// Settle has nothing to do on a current server: the copy's slot waits for the open transactions.
+func (l *log) Settle(ctx context.Context) error {
+	session := l.server.NewSession()
+	defer session.Close()
+	var version int
+	err := session.Do(ctx, pg.Poll, func(tx pgx.Tx) error {
+		return tx.QueryRow(ctx, "SELECT current_setting('server_version_num')::int").Scan(&version)
+	})
+	if err != nil || version >= staleCacheFixes[version/10000] || !l.ownsPublication() {
+		return err
+	}
+	sender, err := l.server.ConnectSender(ctx)
+	if err != nil {
+		return err
+	}
+	defer sender.Close()
+	start, err := sender.CreateTemporarySlot(ctx)
+	if err != nil {
+		return err
+	}
+	// The open transactions have ended, and any change to a publication clears the cache.
+	return session.Exec(ctx, fmt.Sprintf("CREATE PUBLICATION %s; DROP PUBLICATION %[1]s", start.Slot))
+}

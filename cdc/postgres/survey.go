@@ -1,0 +1,206 @@
+package postgres
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/tailrace-cdc/tailrace/cdc"
+	pg "github.com/tailrace-cdc/tailrace/internal/postgres"
+	"github.com/tailrace-cdc/tailrace/internal/problem"
+)
+
+// native is what decoding and publishing a table take.
+type native struct {
+	root      *pg.Relation
+	layout    *pg.Layout
+	publishAs []*pg.Relation
+}
+
+func nativeOf(t *cdc.Table) *native { return t.Native.(*native) }
+
+// survey is the catalog at one moment.
+type survey struct {
+	*Source
+	*pg.Catalog
+	version     int
+	keys        pg.Keys
+	publication *publication // nil before the first start
+	locks       []*lock
+}
+
+// lock is held by a transaction that is running. Relation is 0 for the lock on its own id.
+type lock struct {
+	Relation, Transaction int64
+	Exclusive             bool
+}
+
+// A transaction is in the log before it is visible, but keeps its locks until then.
+const locksQuery = `
+WITH held AS MATERIALIZED (SELECT * FROM pg_locks WHERE granted)
+SELECT coalesce(relation::int8, 0), coalesce(transactionid::text::int8, 0), mode = 'AccessExclusiveLock' FROM held
+WHERE locktype = 'transactionid'
+	OR locktype = 'relation' AND mode IN ('AccessExclusiveLock', 'ShareUpdateExclusiveLock')
+		AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
+		AND virtualtransaction IN (SELECT virtualtransaction FROM held WHERE locktype = 'transactionid')`
+
+func (s *Source) readSurvey(ctx context.Context) (*survey, error) {
+	v := &survey{Source: s}
+	// Locks come first: DDL that holds none by then is visible to the snapshot taken after.
+	err := s.session.Do(ctx, pg.Poll, func(tx pgx.Tx) (err error) {
+		v.version = pg.MajorVersion(tx.Conn().PgConn())
+		v.locks, err = pg.Select[lock](ctx, tx, locksQuery)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return v, s.session.Do(ctx, pg.Read, func(tx pgx.Tx) (err error) {
+		if v.Catalog, err = pg.ReadCatalog(ctx, tx, s.options.Tables); err != nil {
+			return err
+		}
+		if v.keys, err = v.ReadKeys(ctx, tx); err != nil {
+			return err
+		}
+		v.publication, err = readPublication(ctx, tx, s.publicationName())
+		return err
+	})
+}
+
+// Survey implements cdc.Source.
+func (s *Source) Survey(ctx context.Context) ([]*cdc.Table, error) {
+	v, err := s.readSurvey(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var tables []*cdc.Table
+	for _, root := range v.Selected {
+		if !s.ownsPublication() && v.publication != nil && len(s.options.Tables.Include) == 0 {
+			if published, _ := v.publication.covers(root); !published {
+				continue // by default, a DBA's publication is the selection
+			}
+		}
+		tables = append(tables, v.describe(root))
+	}
+	return tables, nil
+}
+
+func (v *survey) describe(root *pg.Relation) *cdc.Table {
+	t := &cdc.Table{Name: root.Name(), Busy: v.busy(root)}
+	layout, unfit := v.layout(root)
+	if unfit == nil {
+		unfit = v.checkAccess(root, layout)
+	}
+	if unfit != nil {
+		t.Problem, t.Fingerprint.Shape = unfit.In(t.Name), cdc.Digest(unfit.Error())
+		return t
+	}
+	for _, column := range root.Columns {
+		if !slices.Contains(layout.Columns, column) {
+			t.Warnings = append(t.Warnings, problem.New("generated column %s is left out, because the log does not carry it", column.Name).
+				Fix("compute it in queries, or use PostgreSQL 18 with a stored column and publish_generated_columns").In(t.Name).AsWarning())
+		}
+	}
+	t.Schema, t.Fingerprint = layout.Schema, v.fingerprint(root, layout)
+	t.Admitted, _ = v.publication.covers(root)
+	t.Native = &native{root, layout, publishAs(root, v.keys)}
+	return t
+}
+
+// layout maps the columns that the log carries, if the log can carry the table.
+func (v *survey) layout(root *pg.Relation) (*pg.Layout, *problem.Problem) {
+	if root.Parent != nil {
+		return nil, problem.New("it is a partition of %s", root.Parent.Name()).Fix("select the partitioned table instead")
+	}
+	leaves := root.Leaves()
+	for _, leaf := range leaves {
+		if leaf.Kind != pg.Plain {
+			return nil, problem.New("%s is a view or a foreign table, which has no log", leaf.Name()).Fix("copy it with tailrace backfill")
+		}
+		if !leaf.Logged {
+			return nil, problem.New("%s is unlogged", leaf.Name()).Fix("ALTER TABLE %s SET LOGGED;  or copy it with tailrace backfill", pg.Qualified(leaf.Name()))
+		}
+	}
+	sendsStored := v.version >= 18 && (v.publication == nil || v.publication.Generated)
+	columns := slices.DeleteFunc(slices.Clone(root.Columns), func(c *pg.Column) bool { return c.Generated != "" && (c.Generated != "s" || !sendsStored) })
+	if v.version >= 18 && len(columns) < len(root.Columns) && slices.ContainsFunc(leaves, func(leaf *pg.Relation) bool { return leaf.Identity == identityFull }) {
+		return nil, problem.New("with REPLICA IDENTITY FULL and a generated column that is not published, its updates would fail").
+			Fix("give it a primary key and REPLICA IDENTITY DEFAULT")
+	}
+	key, unfit := chooseKey(root, columns, v.keys)
+	if unfit != nil {
+		return nil, unfit
+	}
+	return v.NewLayout(root.Name(), columns, key, v.options.Types)
+}
+
+func (v *survey) checkAccess(root *pg.Relation, layout *pg.Layout) *problem.Problem {
+	if unfit := v.CheckReadable(root, layout.Columns); unfit != nil {
+		return unfit
+	}
+	switch published, whole := v.publication.covers(root); {
+	case !whole:
+		return problem.New("publication %s filters its rows or columns", v.publicationName()).Fix("publish it with no WHERE clause and no column list")
+	case published:
+	case v.ownsPublication() && slices.ContainsFunc(publishAs(root, v.keys), func(r *pg.Relation) bool { return !r.Owned }):
+		return problem.New("only its owner may publish it, and role %s is not", v.User).
+			Fix("have a DBA run the script from tailrace check --sql, and use --publication")
+	case !v.ownsPublication() && v.publication != nil:
+		return problem.New("it is not in publication %s", v.publicationName()).
+			Fix("ALTER PUBLICATION %s ADD TABLE %s;", pg.Identifier(v.publicationName()), fromList(publishAs(root, v.keys)))
+	}
+	return nil
+}
+
+func (v *survey) fingerprint(root *pg.Relation, layout *pg.Layout) cdc.Fingerprint {
+	shape := fmt.Sprintln(layout.Schema.Columns, layout.Schema.Key) + v.Types.Shape(layout.Columns)
+	var storage, definition string
+	for _, member := range root.Family() {
+		shape += fmt.Sprintln(member.OID, member.Attached)
+		storage += fmt.Sprintln(member.Filenode)
+	}
+	for _, column := range layout.Columns {
+		definition += fmt.Sprintln(column.Defined)
+	}
+	if v.publication != nil {
+		shape += v.publication.shape(root)
+		// Other tables can be unlogged for a while, or truncated in part, with only new storage to show for it.
+		if root.Kind != pg.Plain || v.publication.members[root.OID] == nil {
+			shape += storage
+		}
+	}
+	return cdc.Fingerprint{Shape: cdc.Digest(shape), Storage: cdc.Digest(storage), Definition: cdc.Digest(definition)}
+}
+
+// busy reports whether a running transaction may be changing what the fingerprint covers.
+func (v *survey) busy(root *pg.Relation) bool {
+	var editors []int64
+	if v.publication != nil {
+		editors = v.publication.editors(root)
+	}
+	for _, column := range root.Columns {
+		for _, t := range v.Types.Closure(column.TypeOID) {
+			editors = append(editors, t.Editors...)
+		}
+	}
+	family := root.Family()
+	return slices.ContainsFunc(v.locks, func(l *lock) bool {
+		if l.Relation == 0 {
+			return slices.Contains(editors, l.Transaction)
+		}
+		// Attaching a partition takes only the weaker lock on its parent.
+		return slices.ContainsFunc(family, func(r *pg.Relation) bool { return r.OID == l.Relation && (l.Exclusive || r.Kind == pg.Partitioned) })
+	})
+}
+
+func fromList(relations []*pg.Relation) (list string) {
+	for i, relation := range relations {
+		if i > 0 {
+			list += ", "
+		}
+		list += relation.From()
+	}
+	return list
+}

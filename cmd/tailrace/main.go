@@ -1,0 +1,78 @@
+// Tailrace keeps Iceberg tables equal to a database's tables.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/tailrace-cdc/tailrace/internal/config"
+	"github.com/tailrace-cdc/tailrace/internal/console"
+	"github.com/tailrace-cdc/tailrace/internal/problem"
+)
+
+const (
+	exitFailed = 1
+	exitUsage  = 2
+)
+
+// memoryTarget makes the collector work harder before the process nears 512 MB.
+const memoryTarget = 400 << 20
+
+func main() { os.Exit(execute(config.TakeArguments()[1:])) }
+
+func execute(arguments []string) int {
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(memoryTarget)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+
+	a := &app{Settings: config.New()}
+	root := &cobra.Command{
+		Use:           "tailrace",
+		Short:         "Keep Iceberg tables equal to a database's tables",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetFlagErrorFunc(explainFlag)
+	root.AddCommand(a.runCommand(), a.backfillCommand(), a.checkCommand(), a.showCommand(), a.resyncCommand(), a.dropCommand())
+	root.SetArgs(arguments)
+	err := root.ExecuteContext(ctx)
+	a.close()
+	if err == nil {
+		return 0
+	}
+	if a.JSON {
+		slog.New(slog.NewJSONHandler(os.Stderr, nil)).Error("failed", "cause", err)
+	} else {
+		for line := range strings.Lines("tailrace: " + err.Error()) {
+			fmt.Fprintln(os.Stderr, console.Printable(strings.TrimSuffix(line, "\n")))
+		}
+	}
+	if !a.started {
+		return exitUsage
+	}
+	return exitFailed
+}
+
+func explainFlag(command *cobra.Command, err error) error {
+	remedy := "see " + command.CommandPath() + " --help"
+	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok {
+		var names []string
+		command.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, "--"+flag.Name) })
+		// The library's own message can hold a whole argument, with its password.
+		return problem.New("there is no flag named %s", unknown.GetSpecifiedName()).Fix("%s", problem.Suggest("--"+unknown.GetSpecifiedName(), names, remedy))
+	}
+	return problem.New("%v", err).Fix("%s", remedy)
+}

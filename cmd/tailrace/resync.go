@@ -1,0 +1,43 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tailrace-cdc/tailrace/internal/console"
+	"github.com/tailrace-cdc/tailrace/internal/table"
+)
+
+func (a *app) resyncCommand() *cobra.Command {
+	return a.build(&command{
+		Command: cobra.Command{
+			Use:   "resync [TABLE...] --dest DIR",
+			Short: "Have tables copied again",
+			Long: "Have the named tables, or all, copied again. A running pipeline starts within a second,\n" +
+				"and a stopped one at its next start. The old version stays readable until the new one replaces it.",
+			Example: "  tailrace resync orders --dest ./lake",
+			Args:    cobra.ArbitraryArgs,
+		},
+		flags: [][]string{{"dest"}, sourceFlags}, // so that the flags of run can be repeated
+		needs: []string{"dest"},
+		run: func(ctx context.Context, arguments []string) error {
+			var patterns []table.Pattern
+			for _, argument := range arguments {
+				patterns = append(patterns, table.NewPattern(argument))
+			}
+			names, err := a.pipeline.Resync(ctx, patterns)
+			if err != nil {
+				return err
+			}
+			if a.JSON {
+				return printJSON(map[string][]table.Name{"resync": names})
+			}
+			for _, name := range names {
+				fmt.Printf("%s: tailrace run will copy it again, now if it is running\n", console.Printable(name.String()))
+			}
+			return nil
+		},
+	})
+}

@@ -1,0 +1,31 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tailrace-cdc/tailrace/internal/problem"
+)
+
+func (a *app) runCommand() *cobra.Command {
+	return a.build(&command{
+		Command: cobra.Command{
+			Use:   "run --source URL --dest DIR",
+			Short: "Copy the tables, then follow the log",
+			Long: "Copy the tables, then follow the source's log and keep the lake equal to it.\n" +
+				"It resumes where it stopped. SIGTERM or Ctrl-C commits and exits.",
+			Example: "  tailrace run --source postgres://app@db/shop --dest ./lake\n" +
+				"  tailrace run --config shop.yaml --once",
+		},
+		flags: [][]string{sourceFlags, tableFlags, copyFlags, logFlags, {"once", "commit-interval", "state-dir"}},
+		needs: []string{"source", "dest"},
+		prepare: func() error {
+			if a.Where != "" || a.Query != "" || len(a.Columns) > 0 {
+				return problem.New("run follows whole tables, so it takes no --where, --query or --columns").Fix("use tailrace backfill for those")
+			}
+			return nil
+		},
+		run: func(ctx context.Context, _ []string) error { return a.pipeline.Run(ctx) },
+	})
+}

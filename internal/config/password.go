@@ -1,0 +1,62 @@
+package config
+
+import (
+	"fmt"
+	"os"
+	"regexp"
+	"strings"
+	"unsafe"
+
+	"golang.org/x/term"
+
+	"github.com/tailrace-cdc/tailrace/internal/problem"
+)
+
+// SourcePassword returns the password that was given apart from the URL, or "".
+func (s *Settings) SourcePassword() (string, error) {
+	switch {
+	case s.PasswordPrompt:
+		fmt.Fprint(os.Stderr, "Password: ")
+		defer fmt.Fprintln(os.Stderr)
+		password, err := term.ReadPassword(int(os.Stdin.Fd()))
+		if err != nil {
+			return "", problem.New("there is no terminal to ask for the password on").Fix("use --password-file or TAILRACE_PASSWORD")
+		}
+		return string(password), nil
+	case s.PasswordFile != "":
+		text, err := readText("password-file", s.PasswordFile)
+		password := strings.Trim(text, "\r\n")
+		if err == nil && (password == "" || strings.ContainsAny(password, "\r\n")) {
+			err = problem.New("%s does not hold exactly one line", s.PasswordFile).Fix("put only the password in it")
+		}
+		return password, err
+	}
+	return s.Password, nil
+}
+
+var passwordsInArgument = []*regexp.Regexp{
+	regexp.MustCompile(`(?s)^--password=(.*)`),
+	regexp.MustCompile(`(?s)://[^:/]*:(.*)@`),
+	regexp.MustCompile(`(?i)[?&;]\w*password=([^&]*)`),
+}
+
+// TakeArguments returns the command line, and blanks its passwords from the process list.
+// The strings of os.Args are the very memory that the kernel shows.
+func TakeArguments() []string {
+	arguments := make([]string, len(os.Args))
+	for i, argument := range os.Args {
+		arguments[i] = strings.Clone(argument)
+		blank := func(from, to int) {
+			copy(unsafe.Slice(unsafe.StringData(argument), to)[from:], strings.Repeat("*", to-from))
+		}
+		if i > 0 && arguments[i-1] == "--password" {
+			blank(0, len(argument))
+		}
+		for _, pattern := range passwordsInArgument {
+			for _, match := range pattern.FindAllStringSubmatchIndex(arguments[i], -1) {
+				blank(match[2], match[3])
+			}
+		}
+	}
+	return arguments
+}

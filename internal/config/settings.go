@@ -1,0 +1,154 @@
+// Package config reads settings from flags, the environment and a YAML file. Each has one name in all three.
+package config
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/tailrace-cdc/tailrace/internal/datafile"
+	"github.com/tailrace-cdc/tailrace/internal/table"
+)
+
+const mostMappers = 256
+
+// Settings is all that can be set.
+type Settings struct {
+	Source, Password, PasswordFile string
+	PasswordPrompt                 bool
+	Tables                         table.Selection
+	Types                          table.Overrides
+	Publication, Slot              string
+
+	Mappers                              int
+	SplitBy, BoundaryQuery, Where, Query string
+	Columns                              []string
+
+	Dest, StateDir  string
+	Compression     datafile.Codec
+	CommitInterval  time.Duration
+	Overwrite, Once bool
+
+	Config string
+	JSON   bool
+
+	flags *pflag.FlagSet
+}
+
+// New returns the default settings.
+func New() *Settings {
+	s := &Settings{Mappers: 4, Compression: datafile.Zstd, CommitInterval: 10 * time.Second, flags: pflag.NewFlagSet("", pflag.ContinueOnError)}
+	s.defineSource(s.flags)
+	s.defineCopy(s.flags)
+	s.defineLake(s.flags)
+	s.flags.StringVar(&s.Config, "config", "", "read settings from this YAML `file`")
+	s.flags.BoolVar(&s.JSON, "json", false, "print results and logs as JSON")
+	return s
+}
+
+func (s *Settings) defineSource(flags *pflag.FlagSet) {
+	flags.StringVar(&s.Source, "source", "", "the database, as a `URL` such as postgres://user@host/shop")
+	flags.StringVar(&s.Password, "password", "", "the source's `password`; a file or the environment is safer")
+	flags.StringVar(&s.PasswordFile, "password-file", "", "read the password from this `file`")
+	flags.BoolVarP(&s.PasswordPrompt, "password-prompt", "P", false, "ask for the password")
+	flags.Var(patterns(&s.Tables.Include), "table", "a table's `name` or a glob, with or without a schema; repeats (default all tables)")
+	flags.Var(patterns(&s.Tables.Exclude), "exclude", "leave out the tables with this `name` or glob; repeats")
+	flags.Var(value{list: true, set: func(text string) error {
+		override, err := table.ParseOverride(text)
+		s.Types = append(s.Types, override)
+		return err
+	}}, "type", "store a column as string, binary or decimal(p,s): `TABLE.COLUMN=TYPE`; repeats")
+	flags.StringVar(&s.Publication, "publication", "", "use the DBA's publication of this `name`")
+	flags.StringVar(&s.Slot, "slot", "", "use the DBA's replication slot of this `name`")
+}
+
+func (s *Settings) defineCopy(flags *pflag.FlagSet) {
+	flags.VarP(value{initial: strconv.Itoa(s.Mappers), set: func(text string) (err error) {
+		if s.Mappers, err = strconv.Atoi(text); err != nil || s.Mappers < 1 || s.Mappers > mostMappers {
+			return fmt.Errorf("it must be a number from 1 to %d", mostMappers)
+		}
+		return nil
+	}}, "mappers", "m", "the `number` of parallel readers")
+	flags.StringVar(&s.SplitBy, "split-by", "", "cut ranges by this `column`")
+	flags.StringVar(&s.BoundaryQuery, "boundary-query", "", "`SQL` for the least and greatest value of the --split-by column")
+	flags.StringVar(&s.Where, "where", "", "copy only the rows that meet this `condition`")
+	flags.StringVar(&s.Query, "query", "", "copy the result of this `SQL` into the one --table")
+	flags.Var(value{list: true, set: func(text string) error {
+		s.Columns = append(s.Columns, splitList(text)...)
+		return nil
+	}}, "columns", "copy only these `columns`, separated by commas")
+}
+
+func (s *Settings) defineLake(flags *pflag.FlagSet) {
+	flags.StringVar(&s.Dest, "dest", "", "the lake's `directory`")
+	flags.StringVar(&s.StateDir, "state-dir", "", "the `directory` for caches (default DEST/.tailrace)")
+	flags.Var(value{initial: "iceberg", set: func(text string) error {
+		if text != "iceberg" {
+			return errors.New("the only format is iceberg")
+		}
+		return nil
+	}}, "format", "the table `format`")
+	flags.Var(value{initial: string(s.Compression), set: func(text string) (err error) {
+		s.Compression, err = datafile.ParseCodec(strings.ToLower(text))
+		return err
+	}}, "compression", "the `codec`: zstd, snappy, gzip or none")
+	flags.Var(value{initial: s.CommitInterval.String(), set: func(text string) (err error) {
+		if s.CommitInterval, err = time.ParseDuration(strings.ReplaceAll(text, " ", "")); err != nil || s.CommitInterval <= 0 {
+			return errors.New("it must be a time with a unit, such as 500ms, 10s or 5m")
+		}
+		return nil
+	}}, "commit-interval", "the `time` between commits")
+	flags.BoolVar(&s.Overwrite, "overwrite", false, "replace lake tables that tailrace did not make")
+	flags.BoolVar(&s.Once, "once", false, "catch up, commit and exit")
+}
+
+// AddFlags gives a command the named settings as flags.
+func (s *Settings) AddFlags(to *pflag.FlagSet, names ...string) {
+	for _, name := range names {
+		to.AddFlag(s.flags.Lookup(name))
+	}
+}
+
+// value is a flag that is parsed by a function.
+type value struct {
+	initial string
+	list    bool
+	set     func(string) error
+}
+
+func (v value) Set(text string) error { return v.set(text) }
+func (v value) String() string        { return v.initial }
+func (v value) Type() string          { return "string" }
+
+func isList(flag *pflag.Flag) bool {
+	v, _ := flag.Value.(value)
+	return v.list
+}
+
+func patterns(into *[]table.Pattern) value {
+	return value{list: true, set: func(text string) error {
+		if text == "" {
+			return errors.New("the name is empty")
+		}
+		*into = append(*into, table.NewPattern(text))
+		return nil
+	}}
+}
+
+// splitList splits at the commas outside parentheses, so that decimal(12,2) stays whole.
+func splitList(text string) (items []string) {
+	depth := 0
+	for item := range strings.FieldsFuncSeq(text, func(r rune) bool {
+		depth += strings.Count(string(r), "(") - strings.Count(string(r), ")")
+		return r == ',' && depth == 0
+	}) {
+		if item = strings.TrimSpace(item); item != "" {
+			items = append(items, item)
+		}
+	}
+	return items
+}

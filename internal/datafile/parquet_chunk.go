@@ -1,0 +1,119 @@
+package datafile
+
+import (
+	"bytes"
+	"fmt"
+
+	"github.com/apache/arrow-go/v18/arrow/memory"
+	"github.com/apache/arrow-go/v18/parquet"
+	"github.com/apache/arrow-go/v18/parquet/compress"
+	"github.com/apache/arrow-go/v18/parquet/file"
+	"github.com/apache/arrow-go/v18/parquet/metadata"
+
+	"github.com/tailrace-cdc/tailrace/internal/table"
+)
+
+// chunk is one column of the row group being written.
+type chunk struct {
+	column     table.Column
+	pages      []page
+	bodies     []byte // of all pages, compressed
+	dictionary dictionary
+	stats      Stats
+}
+
+type page struct {
+	file.DataPageConfig
+	end int // in bodies
+}
+
+func (c *chunk) addPage(b *pageBuilder, vector *table.Vector, firstRow int) error {
+	values, levels, nullRows := b.start(c.column, vector)
+	if nullRows && c.column.Required {
+		return fmt.Errorf("column %s is NOT NULL but got a NULL", c.column.Name)
+	}
+	c.stats.Values += int64(levels)
+	c.stats.Nulls += int64(levels - b.present)
+
+	encoding, unseen := parquet.Encodings.Plain, values
+	if added, ok := c.dictionary.encode(c.column.Type, values, b); ok {
+		encoding = parquet.Encodings.PlainDict
+		if kind := c.column.Type.Kind; kind != table.Float && kind != table.Double { // these count NaNs
+			unseen = added
+		}
+	}
+	c.stats.observe(c.column.Type, unseen)
+
+	body := b.body
+	switch {
+	case encoding == parquet.Encodings.PlainDict:
+	case c.column.Type.Kind == table.Bool:
+		body = appendBits(body, values, 1)
+	case len(body) == 0:
+		body = values
+	default:
+		body = append(body, values...)
+		b.body = body
+	}
+	c.bodies = b.compress(c.bodies, body)
+	c.pages = append(c.pages, page{
+		file.DataPageConfig{Num: int32(levels), Encoding: encoding, UncompressedSize: int32(len(body)), FirstRowIndex: int64(firstRow)},
+		len(c.bodies),
+	})
+	return nil
+}
+
+// flush writes the chunk and empties it for the next row group.
+func (c *chunk) flush(out *countingWriter, b *pageBuilder, meta *metadata.ColumnChunkMetaDataBuilder, offsets *metadata.OffsetIndexBuilder) (Stats, error) {
+	pager, err := file.NewPageWriter(out, b.codec, compress.DefaultCompressionLevel, meta, -1, -1, memory.DefaultAllocator, false, nil, nil)
+	if err != nil {
+		return Stats{}, err
+	}
+	pager.SetIndexBuilders(nil, offsets)
+	start, hasDictionary := out.count, len(c.dictionary.ids) > 0
+	if hasDictionary {
+		entries := file.NewDictionaryPage(memory.NewBufferBytes(c.dictionary.values), int32(len(c.dictionary.ids)), parquet.Encodings.PlainDict)
+		if _, err := pager.WriteDictionaryPage(entries); err != nil {
+			return Stats{}, err
+		}
+	}
+	from := 0
+	for _, p := range c.pages {
+		body := memory.NewBufferBytes(c.bodies[from:p.end])
+		if _, err := pager.WriteDataPage(file.NewDataPageV1WithConfig(body, parquet.Encodings.RLE, parquet.Encodings.RLE, p.DataPageConfig)); err != nil {
+			return Stats{}, err
+		}
+		from = p.end
+	}
+	stats := c.stats
+	stats.Size = out.count - start
+	meta.SetStats(footerStats(c.column.Type, stats))
+	err = pager.Close(hasDictionary, hasDictionary && c.dictionary.abandoned)
+	*c = chunk{column: c.column, pages: c.pages[:0], bodies: c.bodies[:0]}
+	return stats, err
+}
+
+func footerStats(t table.Type, stats Stats) metadata.EncodedStatistics {
+	encoded := metadata.EncodedStatistics{HasNullCount: true, NullCount: stats.Nulls}
+	low, high := stats.Min, stats.Max
+	switch {
+	case low == nil || stats.NaNs > 0: // Parquet has no NaN count, and some engines sort NaN last
+		return encoded
+	case t.Width() == 0:
+		low, high = table.Bytes(low), table.Bytes(high)
+		if len(low) >= LongestBound || len(high) >= LongestBound {
+			return encoded
+		}
+	case t.Kind == table.Float || t.Kind == table.Double: // the format wants -0 below and +0 above
+		low, high = signZero(low, 0x80), signZero(high, 0)
+	}
+	return *encoded.SetMin(low).SetMax(high)
+}
+
+func signZero(number []byte, sign byte) []byte {
+	last := len(number) - 1
+	if number[last]&0x7f != 0 || len(bytes.Trim(number[:last], "\x00")) > 0 {
+		return number
+	}
+	return append(make([]byte, last), sign)
+}

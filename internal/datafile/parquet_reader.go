@@ -1,0 +1,105 @@
+package datafile
+
+import (
+	"fmt"
+	"iter"
+
+	"github.com/apache/arrow-go/v18/arrow/memory"
+	"github.com/apache/arrow-go/v18/parquet"
+	"github.com/apache/arrow-go/v18/parquet/file"
+
+	"github.com/tailrace-cdc/tailrace/internal/table"
+)
+
+// ReadParquet reads columns, matched by field id, at the given ascending row numbers.
+// A column that the file lacks is NULL.
+func ReadParquet(in parquet.ReaderAtSeeker, columns []table.Column, rows iter.Seq[int64]) table.Rows {
+	return func(yield func(*table.Batch, error) bool) {
+		properties := parquet.NewReaderProperties(memory.DefaultAllocator)
+		properties.BufferedStreamEnabled = true // or each column's whole chunk is read at once
+		source, err := file.NewParquetReader(in, file.WithReadProps(properties))
+		if err != nil {
+			yield(nil, err)
+			return
+		}
+		reader := groupReader{file: source, columns: columns, group: -1}
+		defer reader.closeCursors()
+		batch := table.NewBatch(len(columns))
+		for row := range rows {
+			if err := reader.appendRow(batch, row); err != nil {
+				yield(nil, err)
+				return
+			}
+			if batch.Full() {
+				if !yield(batch, nil) {
+					return
+				}
+				batch.Truncate(0)
+			}
+		}
+		if batch.Len() > 0 {
+			yield(batch, nil)
+		}
+	}
+}
+
+// groupReader moves forward through a file, one row group at a time.
+type groupReader struct {
+	file       *file.Reader
+	columns    []table.Column
+	group      int
+	start, end int64     // the rows of the group
+	cursors    []*cursor // nil where the file lacks the column
+}
+
+func (r *groupReader) appendRow(batch *table.Batch, row int64) error {
+	if row >= r.end {
+		if err := r.openGroupOf(row); err != nil {
+			return err
+		}
+	}
+	for i, cursor := range r.cursors {
+		vector := &batch.Columns[i]
+		if cursor != nil {
+			var err error
+			if vector.Data, err = cursor.appendCell(vector.Data, row-r.start); err != nil {
+				return fmt.Errorf("column %s: %w", r.columns[i].Name, err)
+			}
+		}
+		vector.EndCell()
+	}
+	return nil
+}
+
+func (r *groupReader) openGroupOf(row int64) error {
+	for row >= r.end {
+		if r.group++; r.group == r.file.NumRowGroups() {
+			return fmt.Errorf("the file has %d rows, not %d", r.end, row+1)
+		}
+		r.start, r.end = r.end, r.end+r.file.MetaData().RowGroups[r.group].NumRows
+	}
+	r.closeCursors()
+	r.cursors = make([]*cursor, len(r.columns))
+	layout := r.file.MetaData().Schema
+	leaves := map[table.FieldID]int{}
+	for leaf := range layout.NumColumns() {
+		leaves[table.FieldID(layout.ColumnRoot(leaf).FieldID())] = leaf
+	}
+	for i, column := range r.columns {
+		if leaf, ok := leaves[column.ID]; ok {
+			var err error
+			if r.cursors[i], err = newCursor(r.file, r.group, leaf, column.Type); err != nil {
+				return fmt.Errorf("column %s: %w", column.Name, err)
+			}
+		}
+	}
+	return nil
+}
+
+func (r *groupReader) closeCursors() {
+	for _, cursor := range r.cursors {
+		if cursor != nil {
+			_ = cursor.chunk.Close() // it only returns buffers
+		}
+	}
+}

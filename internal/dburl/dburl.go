@@ -1,0 +1,38 @@
+// Package dburl parses database URLs without ever repeating their passwords.
+package dburl
+
+import (
+	"net/url"
+	"strings"
+
+	"github.com/tailrace-cdc/tailrace/internal/problem"
+)
+
+// URL is a database's address.
+type URL struct {
+	*url.URL
+	// JDBC reports that the parameters are a Java driver's.
+	JDBC bool
+}
+
+// Parse reads a URL, with or without jdbc: before it.
+func Parse(text string) (URL, error) {
+	text, jdbc := strings.CutPrefix(strings.TrimSpace(text), "jdbc:")
+	parsed, err := url.Parse(text)
+	// An unescaped password can also parse as a port and a path, which errors would then show.
+	if err != nil || parsed.Scheme == "" || parsed.Opaque != "" || parsed.Fragment != "" || strings.Contains(parsed.EscapedPath(), "@") || strayAt(parsed) {
+		return URL{}, problem.New("the source is not a valid URL").
+			Fix("write it as postgres://USER@HOST:PORT/DATABASE; percent-encode any of / ? # @ %% in the password, or use --password-file")
+	}
+	parsed.Scheme = strings.ToLower(parsed.Scheme)
+	return URL{parsed, jdbc}, nil
+}
+
+func strayAt(parsed *url.URL) bool {
+	for parameter := range strings.SplitSeq(parsed.RawQuery, "&") {
+		if key, _, _ := strings.Cut(parameter, "="); strings.Contains(key, "@") {
+			return true
+		}
+	}
+	return false
+}

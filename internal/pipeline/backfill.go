@@ -1,0 +1,153 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/tailrace-cdc/tailrace/internal/lake"
+	"github.com/tailrace-cdc/tailrace/internal/problem"
+	"github.com/tailrace-cdc/tailrace/internal/table"
+	"github.com/tailrace-cdc/tailrace/merge"
+	"github.com/tailrace-cdc/tailrace/snapshot"
+	"github.com/tailrace-cdc/tailrace/state"
+)
+
+// Copied is a table that a backfill published.
+type Copied struct {
+	table.Name
+	Rows    int64 `json:"rows"`
+	Files   int   `json:"files"`
+	Bytes   int64 `json:"bytes"`
+	Clamped int64 `json:"clamped"`
+}
+
+// backfill is one table's copy.
+type backfill struct {
+	snapshot.Table
+	rows     *merge.Copy
+	progress snapshot.Progress
+}
+
+// Backfill replaces the lake's tables with one moment of the source, in one commit.
+// It returns the tables that it published, and the problems of those that it could not.
+func (p *Pipeline) Backfill(ctx context.Context) ([]Copied, error) {
+	for failures := 1; ; failures++ {
+		tables, skipped, err := p.planBackfill(ctx)
+		if err != nil {
+			return nil, err
+		}
+		// All tables start over, since one copied later would be of another moment.
+		if err = p.copyAll(ctx, tables); err == nil {
+			copied, err := p.publishBackfill(ctx, tables)
+			return copied, errors.Join(skipped.Err(), err)
+		}
+		for _, t := range tables {
+			t.rows.Discard(ctx)
+		}
+		if ctx.Err() != nil {
+			return nil, errors.New("stopped; the lake is as it was")
+		}
+		if !problem.IsTransient(err) || failures == attempts {
+			return nil, err
+		}
+		slog.Warn("starting over", "cause", err)
+		time.Sleep(backoff(failures, time.Minute))
+	}
+}
+
+func (p *Pipeline) planBackfill(ctx context.Context) (tables []*backfill, skipped problem.List, err error) {
+	described, refused, err := p.Snapshots.Tables(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	store, err := state.Open(ctx, p.Store)
+	if err != nil {
+		return nil, nil, err
+	}
+	refused = refused.With(p.Store.CheckWritable(ctx))
+	for _, t := range described {
+		if t.Problem == nil && store.Current.Has(t.Name) && !p.Overwrite {
+			t.Problem = problem.New("tailrace run keeps this lake table").Fix("use tailrace resync, choose another --dest, or replace it with --overwrite").In(t.Name)
+		}
+		var target lake.Version
+		if t.Problem == nil {
+			target, err = p.plan(ctx, t.Schema)
+			if t.Problem = problem.From(err); t.Problem == nil && err != nil {
+				return nil, nil, err
+			}
+		}
+		switch {
+		case t.Problem == nil:
+			tables = append(tables, &backfill{Table: t, rows: merge.NewCopy(nil, p.Output, target)})
+		case p.Tables.Names(t.Name):
+			refused = append(refused, t.Problem)
+		default:
+			skipped = append(skipped, t.Problem)
+		}
+	}
+	if len(refused) > 0 || len(tables) == 0 {
+		return nil, nil, append(refused, skipped...).Err()
+	}
+	return tables, skipped, nil
+}
+
+// copyAll fails unless each table is copied or has a problem of its own.
+func (p *Pipeline) copyAll(ctx context.Context, tables []*backfill) error {
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	var schemas []*table.Schema
+	var jobs []snapshot.Job
+	for _, t := range tables {
+		schemas = append(schemas, t.Schema)
+		jobs = append(jobs, p.copyInto(ctx, t.rows, t.Name, func(progress snapshot.Progress, err error) {
+			t.progress, t.Problem = progress, problem.From(err)
+			if err != nil && (t.Problem == nil || problem.IsTransient(err)) {
+				fail(fmt.Errorf("%s: %w", t.Name, err))
+			}
+		}))
+	}
+	view, err := p.Snapshots.Open(ctx, schemas)
+	if err != nil {
+		return err
+	}
+	snapshot.NewPool(p.Mappers).Copy(view, jobs)
+	view.Close()
+	if err := context.Cause(ctx); err != nil {
+		return err
+	}
+	after, _, err := p.Snapshots.Tables(ctx)
+	for _, t := range tables {
+		if err == nil && !slices.ContainsFunc(after, func(now snapshot.Table) bool { return now.Name == t.Name && now.Shape == t.Shape }) {
+			err = problem.Transient(fmt.Errorf("%s was altered during its copy", t.Name))
+		}
+	}
+	return err
+}
+
+func (p *Pipeline) publishBackfill(ctx context.Context, tables []*backfill) ([]Copied, error) {
+	var failed problem.List
+	var edits []lake.Edit
+	var copied []Copied
+	for _, t := range tables {
+		if t.Problem != nil {
+			failed = append(failed, t.Problem.In(t.Name))
+			t.rows.Discard(ctx)
+			continue
+		}
+		edit := t.rows.Edit()
+		summary := Copied{Name: t.Name, Rows: t.progress.Rows, Files: len(edit.Add), Clamped: t.progress.Clamped}
+		for _, file := range edit.Add {
+			summary.Bytes += file.Size
+		}
+		warnClamped(t.Name, summary.Clamped)
+		edits, copied = append(edits, edit), append(copied, summary)
+	}
+	if _, err := p.Sink.Publish(context.WithoutCancel(ctx), edits...); err != nil {
+		return nil, err
+	}
+	return copied, failed.Err()
+}

@@ -1,0 +1,86 @@
+package pipeline
+
+import (
+	"context"
+
+	"github.com/tailrace-cdc/tailrace/cdc"
+	"github.com/tailrace-cdc/tailrace/internal/table"
+	"github.com/tailrace-cdc/tailrace/merge"
+)
+
+// job gets a table's rows ready in the background, by a copy or by rebuilding its index.
+type job struct {
+	name   table.Name
+	ctx    context.Context
+	cancel context.CancelFunc
+	spool  *spool
+	// fault is the latest among the spooled transactions. Only the session uses it.
+	fault cdc.Event
+}
+
+// result is a job's rows: with the log from low to high, they are one moment of the source.
+type result struct {
+	job       *job
+	rows      *merge.Table
+	low, high table.Position
+	clamped   int64
+	err       error
+}
+
+func (s *session) newJob(ctx context.Context, r *replica) *job {
+	r.job = &job{name: r.Name, spool: &spool{dir: s.index.ScratchDir()}}
+	r.job.ctx, r.job.cancel = context.WithCancel(ctx)
+	context.AfterFunc(r.job.ctx, r.job.spool.close)
+	return r.job
+}
+
+// finish folds in what has been spooled so far, and hands the rows to the session.
+func (s *session) finish(done result) {
+	if done.err == nil {
+		done.err = s.catchUp(done.job.ctx, &done)
+	}
+	select {
+	case s.results <- done:
+	case <-done.job.ctx.Done():
+		closeRows(done.job.ctx, done.rows)
+	}
+}
+
+func (s *session) catchUp(ctx context.Context, done *result) error {
+	for {
+		changes, err := done.job.spool.take()
+		if changes == nil || err != nil {
+			return err
+		}
+		done.clamped += changes.Clamped
+		if err := s.fold(ctx, done.rows, changes, done.low); err != nil {
+			return err
+		}
+		if done.rows.Buffered() > bufferBudget/(2*s.Mappers) {
+			if err := done.rows.Spill(ctx); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// adopt takes over a job's rows, and folds in what has been spooled since.
+func (s *session) adopt(ctx context.Context, done result) error {
+	r := s.replicas[done.job.name]
+	if r == nil || r.job != done.job {
+		closeRows(ctx, done.rows)
+		return nil
+	}
+	if fault := done.job.fault; fault.Fault != nil && done.low != "" && !s.log.Covers(done.low, fault.At) {
+		done.err = fault.Fault
+	}
+	if done.err == nil {
+		done.err = s.catchUp(ctx, &done)
+	}
+	done.job.cancel()
+	r.job, r.rows, r.low, r.high, r.clamped = nil, done.rows, done.low, done.high, done.clamped
+	if done.err != nil {
+		s.fail(ctx, r, done.err)
+	}
+	return s.limitMemory(ctx, measureEvery)
+}

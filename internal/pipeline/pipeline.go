@@ -1,0 +1,180 @@
+// Package pipeline is the commit round and each table's life cycle, for any source and sink.
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/tailrace-cdc/tailrace/cdc"
+	"github.com/tailrace-cdc/tailrace/internal/lake"
+	"github.com/tailrace-cdc/tailrace/internal/problem"
+	"github.com/tailrace-cdc/tailrace/internal/storage"
+	"github.com/tailrace-cdc/tailrace/internal/table"
+	"github.com/tailrace-cdc/tailrace/merge"
+	"github.com/tailrace-cdc/tailrace/sinks"
+	"github.com/tailrace-cdc/tailrace/snapshot"
+	"github.com/tailrace-cdc/tailrace/state"
+)
+
+// Destination is a lake.
+type Destination struct {
+	lake.Output
+	Sink sinks.Sink
+	// StateDir is a local directory for caches.
+	StateDir string
+}
+
+// Source is a database's tables and its log.
+type Source struct {
+	Snapshots snapshot.Source
+	// Changes returns the log as the pipeline with the given id sees it.
+	Changes func(id string) cdc.Source
+}
+
+// Pipeline connects a source to a destination.
+type Pipeline struct {
+	Source
+	Destination
+
+	Tables         table.Selection
+	Mappers        int
+	CommitInterval time.Duration
+	// Once ends Run when the lake has caught up.
+	Once bool
+	// Overwrite allows replacing lake tables that are someone else's.
+	Overwrite bool
+	Progress  Progress
+}
+
+// Progress is told how copies go. Its methods are called from many goroutines.
+type Progress interface {
+	Copying(name table.Name, progress snapshot.Progress)
+	CopyEnded(name table.Name)
+}
+
+// attempts is how often a command that must end tries something that keeps failing.
+const attempts = 5
+
+// backoff returns the wait after some failures in a row.
+func backoff(failures int, longest time.Duration) time.Duration {
+	return min(250*time.Millisecond<<min(failures-1, 16), longest)
+}
+
+// writer is the one process that writes a destination.
+type writer struct {
+	*Pipeline
+	source cdc.Source
+	state  *state.Store
+	index  *merge.Index
+	pool   snapshot.Pool
+}
+
+// Run copies the tables and follows the log until ctx ends, when it commits what it has.
+func (p *Pipeline) Run(ctx context.Context) error {
+	store, err := state.Open(ctx, p.Store)
+	if err != nil {
+		return err
+	}
+	w := &writer{Pipeline: p, source: p.Changes(store.Current.Pipeline), state: store, pool: snapshot.NewPool(p.Mappers)}
+	defer w.source.Close()
+	report, err := w.check(ctx)
+	if err != nil {
+		return err
+	}
+	if report.Problems.Err() != nil {
+		return append(report.Problems, report.Skipped...).Err()
+	}
+	unlock, err := lockDir(p.StateDir)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if err := store.Claim(ctx); err != nil {
+		return err
+	}
+	if w.index, err = merge.OpenIndex(p.StateDir); err != nil {
+		return err
+	}
+	err = errors.Join(w.runSessions(ctx), w.index.Close())
+	if !errors.Is(err, state.ErrFenced) {
+		w.leave(ctx)
+	}
+	if err == nil && p.Once {
+		return parkedTables(store.Current)
+	}
+	return err
+}
+
+func lockDir(dir string) (unlock func(), err error) {
+	if err := storage.MakeDir(filepath.Dir(dir)); err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil { // it holds keys and spooled rows
+		return nil, err
+	}
+	lock := flock.New(filepath.Join(dir, "lock"))
+	if locked, err := lock.TryLock(); err != nil {
+		return nil, err
+	} else if !locked {
+		return nil, problem.New("another tailrace is running with the state directory %s", dir).Fix("stop it first, or give each pipeline its own --dest and --state-dir")
+	}
+	return func() { _ = lock.Unlock() }, nil
+}
+
+// runSessions recovers from a lost connection as from a crash: by starting again at the checkpoint.
+func (w *writer) runSessions(ctx context.Context) error {
+	for failures := 1; ; failures++ {
+		started := time.Now()
+		err := w.runSession(ctx)
+		if time.Since(started) > time.Minute {
+			failures = 1
+		}
+		retry := problem.IsTransient(err) || errors.Is(err, sinks.ErrConflict) || errors.Is(err, cdc.ErrGap)
+		if retry && ctx.Err() == nil && (!w.Once || failures < attempts) {
+			wait := backoff(failures, 10*time.Second)
+			slog.Warn("starting again from the checkpoint", "cause", err, "wait", wait)
+			select {
+			case <-time.After(wait):
+				continue
+			case <-ctx.Done():
+			}
+		}
+		switch stopped := ctx.Err() != nil && (retry || errors.Is(err, context.Canceled)); {
+		case stopped && w.Once:
+			return errors.New("stopped before the lake had caught up")
+		case stopped:
+			return nil
+		}
+		return err
+	}
+}
+
+// leave frees the source's log if no table depends on it, and otherwise says what holds it.
+func (w *writer) leave(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 15*time.Second)
+	defer cancel()
+	if !w.state.Current.Streams() && w.state.Verify(ctx) == nil {
+		if _, err := w.source.Drop(ctx, nil); err == nil {
+			return
+		}
+	}
+	if holder := w.source.Holds(); holder != "" {
+		slog.Info("the source keeps its log until the next run; tailrace drop frees it", "held_by", holder)
+	}
+}
+
+func parkedTables(checkpoint state.Checkpoint) error {
+	var problems problem.List
+	for _, t := range checkpoint.Tables {
+		if t.Phase == state.Parked {
+			problems = append(problems, t.Problem)
+		}
+	}
+	return problems.Err()
+}

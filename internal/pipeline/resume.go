@@ -1,0 +1,103 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+
+	"github.com/tailrace-cdc/tailrace/cdc"
+	"github.com/tailrace-cdc/tailrace/internal/lake"
+	"github.com/tailrace-cdc/tailrace/internal/table"
+	"github.com/tailrace-cdc/tailrace/merge"
+	"github.com/tailrace-cdc/tailrace/state"
+)
+
+// open starts the log at the checkpoint, and picks up the tables that were streaming.
+// All others are new to the session, so each start gives parked tables another try.
+func (s *session) open(stop, ctx context.Context) error {
+	checkpoint, requests, err := s.state.WithRequests(ctx)
+	if err == nil {
+		err = s.state.Save(ctx, checkpoint)
+	}
+	if err == nil {
+		err = s.state.Done(ctx, requests)
+	}
+	if err != nil {
+		return err
+	}
+	heads, resume := map[table.Name]lake.Version{}, resumePoint(checkpoint)
+	streaming := slices.DeleteFunc(slices.Clone(checkpoint.Tables), func(t state.Table) bool { return t.Phase != state.Streaming })
+	for _, t := range streaming {
+		if heads[t.Name], err = s.Sink.Head(ctx, t.Name); err != nil {
+			return err
+		}
+		if stamp := heads[t.Name].Stamp; stamp.Pipeline == checkpoint.Pipeline && stamp.At != "" {
+			resume.Published = append(resume.Published, stamp.At)
+		}
+	}
+	if resume.From == "" {
+		slog.Info("starting a new log position, which waits for the source's open transactions")
+	}
+	if s.log, err = s.source.Open(stop, resume); errors.Is(err, cdc.ErrGap) {
+		return errors.Join(err, s.state.Save(ctx, checkpoint.Recopying(func(table.Name) bool { return true })))
+	} else if err != nil {
+		return err
+	}
+	s.at = s.log.Start()
+	slog.Info("following the log", "position", s.at)
+	if s.Once {
+		if s.goal, err = s.log.Now(ctx); err != nil {
+			return err
+		}
+	}
+	tables, err := s.survey(ctx)
+	if err != nil {
+		return err
+	}
+	for _, saved := range streaming {
+		r := &replica{Table: saved}
+		s.replicas[r.Name] = r
+		if err := s.resume(ctx, r, tables[r.Name], heads[r.Name]); err != nil {
+			return err
+		}
+	}
+	s.follow()
+	return nil
+}
+
+func (s *session) resume(ctx context.Context, r *replica, t *cdc.Table, head lake.Version) (err error) {
+	switch {
+	case t == nil || t.Problem != nil: // the first round drops or parks it
+		return nil
+	case !t.Fingerprint.Continues(r.Fingerprint):
+		s.recopy(ctx, r, errAltered)
+		return nil
+	case head.Stamp.Pipeline != s.state.Current.Pipeline || head.Stamp.At == "" || !s.log.Covers(head.Stamp.At, r.Published) ||
+		!slices.Equal(head.Schema.ColumnNames(), t.Schema.ColumnNames()):
+		s.recopy(ctx, r, errors.New("someone else changed the lake table"))
+		return nil
+	}
+	r.followed, r.Published, r.low, r.high, r.safe = t, head.Stamp.At, head.Stamp.At, head.Stamp.At, s.at
+	head.Schema = &table.Schema{Name: r.Name, Columns: head.Schema.Columns, Key: t.Schema.Key}
+	if r.rows, err = merge.Open(s.index, s.Output, head); r.rows != nil || err != nil {
+		return err
+	}
+	job := s.newJob(ctx, r)
+	s.background.Go(func() {
+		s.pool <- struct{}{}
+		defer func() { <-s.pool }()
+		rows, err := s.reindex(job.ctx, head)
+		s.finish(result{job: job, rows: rows, low: head.Stamp.At, high: head.Stamp.At, err: err})
+	})
+	return nil
+}
+
+func (s *session) reindex(ctx context.Context, head lake.Version) (*merge.Table, error) {
+	contents, err := s.Sink.Contents(ctx, head)
+	if err != nil {
+		return nil, err
+	}
+	slog.Info("rebuilding the key index", "table", head.Schema.Name)
+	return merge.Rebuild(ctx, s.index, s.Output, head, contents)
+}

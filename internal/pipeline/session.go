@@ -1,0 +1,188 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tailrace-cdc/tailrace/cdc"
+	"github.com/tailrace-cdc/tailrace/internal/table"
+	"github.com/tailrace-cdc/tailrace/state"
+)
+
+const (
+	// tick is how often the loop looks for work that no event announces.
+	tick = 100 * time.Millisecond
+	// requestInterval is how often it looks in the destination for requests and for another writer.
+	requestInterval = time.Second
+	// When told to stop, it reads on for stopCatchUp at most, and gives up on a commit after stopDeadline.
+	stopCatchUp  = 3 * time.Second
+	stopDeadline = 20 * time.Second
+)
+
+// session is one unbroken reading of the log. One goroutine owns it; jobs report back through a channel.
+type session struct {
+	*writer
+	log      cdc.Log
+	replicas map[table.Name]*replica
+
+	// at is the last boundary. While inside is set, changes after it have been applied.
+	at     table.Position
+	inside bool
+	// goal is the position at which the session ends, if any.
+	goal table.Position
+
+	results    chan result
+	background sync.WaitGroup
+	copies     atomic.Int32
+
+	requests []state.Request // taken up, but not yet in a checkpoint
+	// retained reports that the source logs no table in vain.
+	retained bool
+	// unmeasured is the size of the changes applied since memory was last measured.
+	unmeasured int
+
+	lastRound, lastPoll, stopAsked time.Time
+	// rest is how long after a round an early one may start.
+	rest time.Duration
+}
+
+// runSession returns nil when Once has caught up, and stop's error when it has committed and stopped.
+func (w *writer) runSession(stop context.Context) error {
+	s := &session{writer: w, replicas: map[table.Name]*replica{}, results: make(chan result)}
+	ctx, cancel := context.WithCancel(context.WithoutCancel(stop))
+	defer func() {
+		cancel()
+		s.background.Wait()
+		for _, r := range s.replicas {
+			r.release(ctx)
+		}
+	}()
+	defer context.AfterFunc(stop, func() { time.AfterFunc(stopDeadline, cancel) })()
+
+	if err := s.open(stop, ctx); err != nil {
+		return err
+	}
+	if err := s.round(ctx); err != nil {
+		return err
+	}
+	events, failed := make(chan cdc.Event, 16), make(chan error, 1)
+	s.background.Go(func() { failed <- s.read(ctx, events) })
+	if err := s.loop(ctx, stop.Done(), events, failed); err != nil {
+		return err
+	}
+	s.log.Flush()
+	if s.caughtUp() && s.Once {
+		return nil
+	}
+	return stop.Err()
+}
+
+func (s *session) read(ctx context.Context, events chan<- cdc.Event) error {
+	for event, err := range s.log.Read(ctx) {
+		if err != nil {
+			return err
+		}
+		select {
+		case events <- event:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return errors.New("the log ended")
+}
+
+func (s *session) loop(ctx context.Context, stop <-chan struct{}, events <-chan cdc.Event, failed <-chan error) (err error) {
+	ticker := time.NewTicker(tick)
+	defer ticker.Stop()
+	for {
+		select {
+		case event := <-events:
+			err = s.apply(ctx, event)
+		case done := <-s.results:
+			err = s.adopt(ctx, done)
+		case <-ticker.C:
+			err = s.poll(ctx)
+		case <-stop:
+			slog.Info("stopping")
+			stop, s.stopAsked = nil, time.Now()
+			s.goal, err = s.log.Now(ctx)
+		case err = <-failed:
+		}
+		if err != nil {
+			return err
+		}
+		if s.inside {
+			continue
+		}
+		last := s.stopping() && (s.log.Covers(s.at, s.goal) || time.Since(s.stopAsked) > stopCatchUp)
+		if last || s.roundDue() {
+			if err := s.round(ctx); err != nil || last || s.Once && s.caughtUp() {
+				return err
+			}
+		}
+	}
+}
+
+func (s *session) stopping() bool { return !s.stopAsked.IsZero() }
+
+// roundDue reports whether the interval is over, or something is worth committing early.
+func (s *session) roundDue() bool {
+	elapsed := time.Since(s.lastRound)
+	if elapsed >= s.CommitInterval {
+		return true
+	}
+	finished := s.Once && s.log.Covers(s.at, s.goal)
+	swapWaits, busy := false, false
+	for _, r := range s.replicas {
+		swapWaits = swapWaits || r.Phase == state.Copying && s.publishable(r)
+		finished = finished && (r.Phase == state.Parked || s.publishable(r))
+		busy = busy || r.busy
+	}
+	return finished && !busy || elapsed >= s.rest && (finished || swapWaits || len(s.requests) > 0)
+}
+
+// caughtUp reports whether every table is parked or has been committed up to the goal.
+func (s *session) caughtUp() bool {
+	for _, r := range s.replicas {
+		if r.Phase == state.Copying || r.Phase == state.Streaming && !s.log.Covers(r.safe, s.goal) {
+			return false
+		}
+	}
+	return true
+}
+
+func (s *session) poll(ctx context.Context) error {
+	if time.Since(s.lastPoll) >= requestInterval {
+		s.lastPoll = time.Now()
+		if err := errors.Join(s.state.Verify(ctx), s.takeRequests(ctx)); err != nil {
+			return err
+		}
+	}
+	return s.startCopies(ctx)
+}
+
+func (s *session) takeRequests(ctx context.Context) (err error) {
+	if len(s.requests) > 0 {
+		return nil
+	}
+	s.requests, err = s.state.Requests(ctx)
+	for _, request := range s.requests {
+		for _, name := range request.Tables {
+			if r := s.replicas[name]; r != nil {
+				r.failures = 0
+				s.recopy(ctx, r, errors.New("a resync was asked for"))
+			}
+		}
+	}
+	return err
+}
+
+func (s *session) sorted() []*replica {
+	return slices.SortedFunc(maps.Values(s.replicas), func(a, b *replica) int { return a.Compare(b.Name) })
+}

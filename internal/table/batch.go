@@ -1,0 +1,83 @@
+package table
+
+import "iter"
+
+// A full batch becomes one Parquet page per column, and fits a core's cache.
+const (
+	batchRows  = 8192
+	batchBytes = 2 << 20
+)
+
+// Vector holds one column's cells end to end. An empty cell is NULL.
+//
+// A scalar's cell is its Parquet PLAIN encoding, so Data is a page body as it stands,
+// and code that moves rows needs to know no types.
+type Vector struct {
+	Data []byte
+	Ends []uint32
+}
+
+// EndCell closes the cell that has been appended to Data since the last call.
+func (v *Vector) EndCell() { v.Ends = append(v.Ends, uint32(len(v.Data))) }
+
+// Append adds a cell.
+func (v *Vector) Append(cell []byte) {
+	v.Data = append(v.Data, cell...)
+	v.EndCell()
+}
+
+// Cell returns a row's cell.
+func (v *Vector) Cell(row int) []byte { return v.Data[v.start(row):v.Ends[row]] }
+
+func (v *Vector) start(row int) uint32 {
+	if row == 0 {
+		return 0
+	}
+	return v.Ends[row-1]
+}
+
+// Batch is some rows of a table, by column.
+type Batch struct {
+	Columns []Vector
+}
+
+// Rows is a stream of batches. Each is valid until the next.
+type Rows = iter.Seq2[*Batch, error]
+
+// NewBatch returns an empty batch of at least one column.
+func NewBatch(columns int) *Batch { return &Batch{Columns: make([]Vector, columns)} }
+
+// Len returns the number of rows.
+func (b *Batch) Len() int { return len(b.Columns[0].Ends) }
+
+// Size returns the bytes that the rows take in memory.
+func (b *Batch) Size() int {
+	size := 4 * b.Len() * len(b.Columns)
+	for i := range b.Columns {
+		size += len(b.Columns[i].Data)
+	}
+	return size
+}
+
+// Full reports whether the batch should be handed on.
+func (b *Batch) Full() bool { return b.Len() >= batchRows || b.Size() >= batchBytes }
+
+// Truncate keeps the first rows rows, dropping any half-written row too.
+func (b *Batch) Truncate(rows int) {
+	for i := range b.Columns {
+		v := &b.Columns[i]
+		v.Data, v.Ends = v.Data[:v.start(rows)], v.Ends[:rows]
+	}
+}
+
+// AppendRows copies rows [from, to) of another batch.
+func (b *Batch) AppendRows(source *Batch, from, to int) {
+	for i := range b.Columns {
+		dst, src := &b.Columns[i], &source.Columns[i]
+		shift := uint32(len(dst.Data)) - src.start(from)
+		dst.Data = append(dst.Data, src.Data[src.start(from):src.start(to)]...)
+		for _, end := range src.Ends[from:to] {
+			dst.Ends = append(dst.Ends, end+shift)
+		}
+	}
+}

@@ -1,0 +1,83 @@
+package table
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"math/big"
+	"math/bits"
+	"slices"
+)
+
+// AppendDecimal appends the Decimal cell for plain decimal text such as "-12.50". It never rounds.
+func (t Type) AppendDecimal(dst, text []byte) ([]byte, error) {
+	digits, negative := bytes.CutPrefix(text, []byte("-"))
+	whole, fraction, _ := bytes.Cut(digits, []byte("."))
+	whole = bytes.TrimLeft(whole, "0")
+	if len(fraction) > t.Scale {
+		fraction = bytes.TrimRight(fraction, "0")
+	}
+	fits := len(digits) > 0 && len(whole) <= t.Precision-t.Scale && len(fraction) <= t.Scale
+	var high, low uint64
+	push := func(digit byte) {
+		fits = fits && digit <= 9
+		carry, product := bits.Mul64(low, 10)
+		var overflow uint64
+		low, overflow = bits.Add64(product, uint64(digit), 0)
+		high = high*10 + carry + overflow
+	}
+	for _, c := range whole {
+		push(c - '0')
+	}
+	for _, c := range fraction {
+		push(c - '0')
+	}
+	for range t.Scale - len(fraction) {
+		push(0)
+	}
+	if !fits {
+		return dst, fmt.Errorf("%.60s does not fit %s", string(text), t)
+	}
+	if negative {
+		var borrow uint64
+		low, borrow = bits.Sub64(0, low, 0)
+		high = -high - borrow
+	}
+	if t.Width() <= 8 {
+		return t.AppendUnscaled(dst, int64(low)), nil
+	}
+	var wide [16]byte
+	binary.BigEndian.PutUint64(wide[:], high)
+	binary.BigEndian.PutUint64(wide[8:], low)
+	return append(dst, wide[16-t.Width():]...), nil
+}
+
+// AppendUnscaled appends the cell of a Decimal of at most 18 digits.
+func (t Type) AppendUnscaled(dst []byte, unscaled int64) []byte {
+	if t.Precision <= 9 {
+		return AppendInt32(dst, int32(unscaled))
+	}
+	return AppendInt64(dst, unscaled)
+}
+
+// Unscaled returns a Decimal cell as big-endian two's complement in the fewest bytes.
+func Unscaled(cell []byte) []byte {
+	number := slices.Clone(cell)
+	if len(number) <= 8 {
+		slices.Reverse(number)
+	}
+	for len(number) > 1 && int8(number[0]) == int8(number[1])>>7 {
+		number = number[1:]
+	}
+	return number
+}
+
+func (t Type) formatDecimal(cell []byte) string {
+	raw := Unscaled(cell)
+	unscaled := new(big.Int).SetBytes(raw)
+	if int8(raw[0]) < 0 {
+		unscaled.Sub(unscaled, new(big.Int).Lsh(big.NewInt(1), uint(8*len(raw))))
+	}
+	unit := new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(t.Scale)), nil)
+	return new(big.Rat).SetFrac(unscaled, unit).FloatString(t.Scale)
+}

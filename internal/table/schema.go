@@ -1,0 +1,82 @@
+package table
+
+import (
+	"cmp"
+	"slices"
+)
+
+// Name is a table's name in the source and in the lake.
+type Name struct {
+	Namespace string `json:"namespace"`
+	Table     string `json:"table"`
+}
+
+func (n Name) String() string { return n.Namespace + "." + n.Table }
+
+// Compare orders names for output.
+func (n Name) Compare(other Name) int {
+	return cmp.Or(cmp.Compare(n.Namespace, other.Namespace), cmp.Compare(n.Table, other.Table))
+}
+
+// FieldID identifies a column in data files. A sink assigns it; sources leave it zero.
+type FieldID int32
+
+// Column is one column of a table.
+type Column struct {
+	Name     string
+	Type     Type
+	Required bool
+
+	ID, ElementID FieldID
+}
+
+// Schema describes a table. It is immutable once shared.
+type Schema struct {
+	Name    Name
+	Columns []Column
+	// Key holds the indexes of the columns that identify a row. A table without any is a multiset.
+	Key []int
+}
+
+// Index returns the index of the named column, or -1.
+func (s *Schema) Index(column string) int {
+	return slices.IndexFunc(s.Columns, func(c Column) bool { return c.Name == column })
+}
+
+// ColumnNames returns the names of the columns, in order.
+func (s *Schema) ColumnNames() []string {
+	names := make([]string, len(s.Columns))
+	for i, column := range s.Columns {
+		names[i] = column.Name
+	}
+	return names
+}
+
+// Identity returns the columns that a change names a row by: the key, or else all of them.
+func (s *Schema) Identity() []int {
+	if len(s.Key) > 0 {
+		return s.Key
+	}
+	return Indexes(len(s.Columns))
+}
+
+// Pick returns the columns at the given indexes.
+func (s *Schema) Pick(indexes []int) []Column {
+	columns := make([]Column, len(indexes))
+	for i, index := range indexes {
+		columns[i] = s.Columns[index]
+	}
+	return columns
+}
+
+// Indexes returns 0, 1, … n-1.
+func Indexes(n int) []int {
+	indexes := make([]int, n)
+	for i := range indexes {
+		indexes[i] = i
+	}
+	return indexes
+}
+
+// Position is a place in a source's log. Only that source can compare two.
+type Position string

@@ -1,0 +1,46 @@
+package table
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// Pattern is a table name or a glob of * and ?, with or without a namespace.
+type Pattern struct {
+	Text string
+	glob *regexp.Regexp
+}
+
+// NewPattern parses a pattern.
+func NewPattern(text string) Pattern {
+	if !strings.ContainsAny(text, "*?") {
+		return Pattern{Text: text}
+	}
+	quoted := regexp.QuoteMeta(strings.ToValidUTF8(text, "\uFFFD"))
+	return Pattern{text, regexp.MustCompile("(?s)^" + strings.NewReplacer(`\*`, ".*", `\?`, ".").Replace(quoted) + "$")}
+}
+
+// Names reports whether the pattern spells the name out.
+func (p Pattern) Names(name Name) bool { return p.Text == name.Table || p.Text == name.String() }
+
+// Matches reports whether the pattern stands for the name.
+func (p Pattern) Matches(name Name) bool {
+	return p.Names(name) || p.glob != nil && (p.glob.MatchString(name.Table) || p.glob.MatchString(name.String()))
+}
+
+// Selection is the tables that a user asked for. With no Include it is all of them.
+type Selection struct {
+	Include, Exclude []Pattern
+}
+
+// Has reports whether the table is selected.
+func (s Selection) Has(name Name) bool {
+	matches := func(p Pattern) bool { return p.Matches(name) }
+	return (len(s.Include) == 0 || slices.ContainsFunc(s.Include, matches)) && !slices.ContainsFunc(s.Exclude, matches)
+}
+
+// Names reports whether the table is selected outright, not by a glob or by default.
+func (s Selection) Names(name Name) bool {
+	return s.Has(name) && slices.ContainsFunc(s.Include, func(p Pattern) bool { return p.Names(name) })
+}

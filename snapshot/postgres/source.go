@@ -1,0 +1,147 @@
+// Package postgres copies PostgreSQL tables with binary COPY, on one exported snapshot.
+package postgres
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+
+	pg "github.com/tailrace-cdc/tailrace/internal/postgres"
+	"github.com/tailrace-cdc/tailrace/internal/problem"
+	"github.com/tailrace-cdc/tailrace/internal/table"
+	"github.com/tailrace-cdc/tailrace/snapshot"
+)
+
+// oldestVersion is the first that reads a range of pages without scanning the table.
+const oldestVersion = 14
+
+// Source implements snapshot.Source.
+type Source struct {
+	server  *pg.Server
+	session *pg.Session
+	options snapshot.Options
+}
+
+var _ snapshot.Source = (*Source)(nil)
+
+// New returns a source that is not yet connected.
+func New(server *pg.Server, options snapshot.Options) *Source {
+	return &Source{server, server.NewSession(), options}
+}
+
+// Close implements snapshot.Source.
+func (s *Source) Close() { s.session.Close() }
+
+// Tables implements snapshot.Source.
+func (s *Source) Tables(ctx context.Context) (tables []snapshot.Table, problems problem.List, err error) {
+	err = s.session.Do(ctx, pg.Read, func(tx pgx.Tx) error {
+		if version := pg.MajorVersion(tx.Conn().PgConn()); version < oldestVersion {
+			return problem.New("the source is PostgreSQL %d", version).Fix("upgrade it to %d or later", oldestVersion)
+		}
+		catalog, err := s.readCatalog(ctx, tx, func() (*pg.Catalog, error) { return pg.ReadCatalog(ctx, tx, s.options.Tables) })
+		if err != nil {
+			return err
+		}
+		keys, err := catalog.ReadKeys(ctx, tx)
+		if err != nil {
+			return err
+		}
+		selection := s.options.Tables
+		if s.options.Query != "" {
+			selection = table.Selection{}
+		}
+		problems = catalog.Inventory().Check(selection, s.options.Types)
+		for _, relation := range catalog.Selected {
+			tables = append(tables, s.describe(catalog, relation, keys.Primary(relation)))
+		}
+		return nil
+	})
+	return tables, problems, err
+}
+
+func (s *Source) describe(catalog *pg.Catalog, relation *pg.Relation, key *pg.Key) snapshot.Table {
+	described := snapshot.Table{Name: relation.Name()}
+	columns, unfit := pick("--columns", s.options.Columns, relation.Columns)
+	if unfit == nil {
+		unfit = catalog.CheckReadable(relation, columns)
+	}
+	if unfit == nil && s.options.SplitBy != "" {
+		_, unfit = pick("--split-by", []string{s.options.SplitBy}, relation.Columns)
+	}
+	var layout *pg.Layout
+	if unfit == nil {
+		layout, unfit = catalog.NewLayout(relation.Name(), columns, key.In(columns), s.options.Types)
+	}
+	if unfit != nil {
+		described.Problem = unfit.In(described.Name)
+		return described
+	}
+	described.Schema, described.Shape = layout.Schema, catalog.Types.Shape(columns)
+	for _, member := range relation.Family() {
+		described.Shape += fmt.Sprintln(member.OID, member.Attached)
+	}
+	return described
+}
+
+// pick returns the named columns, or all if none is named.
+func pick(flag string, names []string, all []*pg.Column) ([]*pg.Column, *problem.Problem) {
+	if len(names) == 0 {
+		return all, nil
+	}
+	columns, known := make([]*pg.Column, len(names)), pg.ColumnNames(all)
+	for i, name := range names {
+		index, unfit := snapshot.FindColumn(flag, name, known)
+		if unfit != nil {
+			return nil, unfit
+		}
+		columns[i] = all[index]
+	}
+	return columns, nil
+}
+
+// readCatalog returns what read does, or a catalog whose one relation is the user's query.
+func (s *Source) readCatalog(ctx context.Context, tx pgx.Tx, read func() (*pg.Catalog, error)) (*pg.Catalog, error) {
+	if s.options.Query == "" {
+		return read()
+	}
+	catalog, err := pg.ReadRelations(ctx, tx, nil)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := tx.Exec(ctx, s.searchPath()); err != nil {
+		return nil, err
+	}
+	statement, err := tx.Conn().PgConn().Prepare(ctx, "", "SELECT * FROM "+snapshot.Subquery(s.options.Query)+" q", nil)
+	if err != nil {
+		return nil, refusal(err)
+	}
+	if _, err := tx.Exec(ctx, "SET LOCAL search_path = pg_catalog"); err != nil {
+		return nil, err
+	}
+	name := s.options.QueryName("public")
+	query := &pg.Relation{Namespace: name.Namespace, Table: name.Table, Reachable: true}
+	for _, field := range statement.Fields {
+		query.Columns = append(query.Columns, &pg.Column{Name: field.Name, TypeOID: int64(field.DataTypeOID), Typmod: field.TypeModifier, Readable: true})
+	}
+	catalog.Selected = []*pg.Relation{query}
+	catalog.Types, err = pg.ReadTypes(ctx, tx, query.Columns)
+	return catalog, err
+}
+
+// searchPath returns the statement that lets users' own SQL find what it would find in psql.
+func (s *Source) searchPath() string {
+	if s.options.Query+s.options.Where+s.options.BoundaryQuery != "" {
+		return "SET LOCAL search_path TO DEFAULT;"
+	}
+	return "SET LOCAL search_path = " + pg.ValueSearchPath + ";"
+}
+
+// refusal turns an error that the server would give again into a problem.
+func refusal(err error) error {
+	if pg.Code(err) == "" || problem.IsTransient(pg.Classify(err)) {
+		return pg.Classify(err)
+	}
+	return problem.New("the source refused to be read: %s", pg.Message(err)).
+		Fix("check the role's rights, and any --query, --where, --split-by or --boundary-query")
+}

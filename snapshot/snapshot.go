@@ -1,0 +1,86 @@
+// Package snapshot copies tables with parallel mappers that all see one moment of the source.
+package snapshot
+
+import (
+	"context"
+
+	"github.com/tailrace-cdc/tailrace/internal/problem"
+	"github.com/tailrace-cdc/tailrace/internal/table"
+)
+
+// Options chooses what is copied and how it is split.
+type Options struct {
+	Tables  table.Selection
+	Types   table.Overrides
+	Mappers int
+	// SplitBy and BoundaryQuery replace the source's own ranges with ranges of a column.
+	SplitBy, BoundaryQuery string
+	// Columns and Where narrow each table. Query stands in for the one table that Tables names.
+	Columns      []string
+	Where, Query string
+}
+
+// Table is a table that a backfill would copy.
+type Table struct {
+	Name   table.Name
+	Schema *table.Schema
+	// Shape changes when the same rows would give other values.
+	Shape string
+	// Problem is why the table cannot be copied.
+	Problem *problem.Problem
+}
+
+// Source is a database that can be copied.
+type Source interface {
+	// Tables describes the selected tables, and reports the options that fit none of them.
+	Tables(ctx context.Context) ([]Table, problem.List, error)
+	// Open returns a view of one moment. It needs no right but SELECT, and has no window.
+	Open(ctx context.Context, tables []*table.Schema) (View, error)
+	// OpenForLog returns a view whose window ties it to the source's log.
+	OpenForLog(ctx context.Context, tables []*table.Schema) (View, error)
+	Close()
+}
+
+// View is some tables at one moment: its ranges, plus the log from low to high.
+type View interface {
+	// Size estimates a table's bytes.
+	Size(name table.Name) int64
+	// Ranges splits a table so that each row is in exactly one range.
+	Ranges(ctx context.Context, name table.Name) ([]Range, error)
+	NewMapper() Mapper
+	// Window is asked for after a table's last range has been read.
+	Window(ctx context.Context) (low, high table.Position, err error)
+	Close()
+}
+
+// Range is part of a table.
+type Range struct {
+	Table table.Name
+	// Query selects the rows, in the terms of the view that planned it.
+	Query string
+}
+
+// Mapper reads ranges on a connection of its own.
+type Mapper interface {
+	// Read hands over all rows of the range in batches that are valid during the call, or fails.
+	// It returns how many values had to be replaced by the nearest that the lake holds.
+	Read(ctx context.Context, r Range, write func(*table.Batch) error) (clamped int64, err error)
+	Close()
+}
+
+// RangeCount returns how many ranges a table of the given size is cut into: many more than
+// there are mappers, so that skew costs nothing, yet none too small to be worth a query.
+func RangeCount(bytes int64, mappers int) int64 {
+	const smallest, largest, perMapper = 4 << 20, 64 << 20, 16
+	return max(1, bytes/min(max(bytes/int64(perMapper*mappers), smallest), largest))
+}
+
+// Between returns the conditions that cut a column at one or more ascending SQL literals. The outer ranges
+// are unbounded, so no row is missed whatever the cuts are. NULLs are not covered.
+func Between(column string, cuts []string) []string {
+	conditions := []string{column + " < " + cuts[0]}
+	for i, cut := range cuts[1:] {
+		conditions = append(conditions, column+" >= "+cuts[i]+" AND "+column+" < "+cut)
+	}
+	return append(conditions, column+" >= "+cuts[len(cuts)-1])
+}

@@ -1,0 +1,82 @@
+// Package state is what a pipeline keeps in its destination: all that it needs to resume.
+package state
+
+import (
+	"crypto/rand"
+	"encoding/hex"
+	"slices"
+
+	"github.com/tailrace-cdc/tailrace/cdc"
+	"github.com/tailrace-cdc/tailrace/internal/problem"
+	"github.com/tailrace-cdc/tailrace/internal/table"
+)
+
+// format is the version of checkpoints and requests.
+const format = 1
+
+// Checkpoint is a pipeline at one position.
+type Checkpoint struct {
+	Format int `json:"format"`
+	// Pipeline is a random id, which also names the pipeline's objects on the source.
+	Pipeline string `json:"pipeline"`
+	// Epoch counts the writers that have started.
+	Epoch  int64      `json:"epoch"`
+	Source cdc.Anchor `json:"source,omitempty"`
+	// Position is where the log is read from. Every streaming table holds all that comes before it.
+	Position table.Position `json:"position,omitempty"`
+	Tables   []Table        `json:"tables,omitempty"`
+}
+
+// Phase is where a table is in its life.
+type Phase string
+
+// A table that is not streaming does not hold back the log, and so can only return by a copy.
+const (
+	Copying   Phase = "copying"
+	Streaming Phase = "streaming"
+	Parked    Phase = "parked"
+)
+
+// Table is one table's state.
+type Table struct {
+	table.Name
+	Phase       Phase           `json:"phase"`
+	Fingerprint cdc.Fingerprint `json:"fingerprint,omitzero"`
+	// Published is the position of the table's last version, which the lake must not be behind.
+	Published table.Position   `json:"published,omitempty"`
+	Problem   *problem.Problem `json:"problem,omitempty"`
+	// Clamped counts the values since the last copy that became the nearest that the lake holds.
+	Clamped int64 `json:"clamped,omitempty"`
+}
+
+func newCheckpoint() Checkpoint {
+	id := make([]byte, 8)
+	_, _ = rand.Read(id) // it never fails
+	return Checkpoint{Format: format, Pipeline: hex.EncodeToString(id)}
+}
+
+// Streams reports whether any table depends on the position.
+func (c Checkpoint) Streams() bool {
+	return slices.ContainsFunc(c.Tables, func(t Table) bool { return t.Phase == Streaming })
+}
+
+// Has reports whether the pipeline knows the table.
+func (c Checkpoint) Has(name table.Name) bool {
+	return slices.ContainsFunc(c.Tables, func(t Table) bool { return t.Name == name })
+}
+
+// Recopying returns the checkpoint with the chosen tables marked for a copy.
+func (c Checkpoint) Recopying(chosen func(table.Name) bool) Checkpoint {
+	c.Tables = slices.Clone(c.Tables)
+	for i, t := range c.Tables {
+		if chosen(t.Name) {
+			c.Tables[i] = Table{Name: t.Name, Phase: Copying}
+		}
+	}
+	return c
+}
+
+// Detached returns the checkpoint with nothing that ties it to a source.
+func (c Checkpoint) Detached() Checkpoint {
+	return Checkpoint{Format: c.Format, Pipeline: c.Pipeline, Epoch: c.Epoch}
+}
