@@ -72,8 +72,9 @@ func (p *postgresBench) checksums(table string) (sums map[string]int64, err erro
 }
 
 func (p *postgresBench) peer(name, tool, table, codec string, want map[string]int64) contender {
-	// ADBC and ConnectorX do not keep numeric's type.
-	return contender{name: name, command: peer(tool, strings.Replace(p.url, "postgres:", "postgresql:", 1), table, codec), check: p.checker("", "", want, "total"), selfTimed: true}
+	// ADBC writes numeric as text, and ConnectorX cuts timestamps to milliseconds.
+	check := p.checker("", "", want, map[string][]string{"adbc": {"total"}, "connectorx": {"updated_at"}}[tool]...)
+	return contender{name: name, command: peer(tool, strings.Replace(p.url, "postgres:", "postgresql:", 1), table, codec), check: check, selfTimed: true}
 }
 
 func (p *postgresBench) small() error {

@@ -17,6 +17,7 @@ type Outbox struct {
 	yield   func(Event) bool
 	changes map[*Table]*Changes
 	faults  map[*Table]table.Position
+	sizes   map[*Table]table.Sizes // of the last batches, which the next will resemble
 	bytes   int
 	// inside reports that the receiver has part of a transaction, and so cannot commit.
 	inside bool
@@ -26,7 +27,7 @@ type Outbox struct {
 
 // NewOutbox returns an outbox that hands events to yield until that returns false.
 func NewOutbox(yield func(Event) bool) *Outbox {
-	return &Outbox{yield: yield, changes: map[*Table]*Changes{}, faults: map[*Table]table.Position{}}
+	return &Outbox{yield: yield, changes: map[*Table]*Changes{}, faults: map[*Table]table.Position{}, sizes: map[*Table]table.Sizes{}}
 }
 
 // Closed reports that the receiver wants no more.
@@ -37,6 +38,9 @@ func (o *Outbox) Changes(t *Table, at table.Position) *Changes {
 	changes := o.changes[t]
 	if changes == nil {
 		changes = NewChanges(len(t.Schema.Columns))
+		if previous, ok := o.sizes[t]; ok {
+			changes.Rows.Reserve(previous)
+		}
 		o.changes[t] = changes
 	}
 	changes.Begin(at)
@@ -72,8 +76,10 @@ func (o *Outbox) Boundary(at table.Position) {
 }
 
 func (o *Outbox) flush() {
+	clear(o.sizes)
 	for t, changes := range o.changes {
 		if len(changes.Ops) > 0 {
+			o.sizes[t] = changes.Rows.Sizes()
 			o.send(Event{Table: t, Changes: changes})
 		}
 	}

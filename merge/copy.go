@@ -6,25 +6,27 @@ import (
 
 	"github.com/tailrace-cdc/tailrace/internal/lake"
 	"github.com/tailrace-cdc/tailrace/internal/table"
+	"github.com/tailrace-cdc/tailrace/merge/index"
 )
 
 // Copy is a table's new contents while mappers write them.
 type Copy struct {
 	output lake.Output
 	target lake.Version
-	part   *part // nil if no changes will follow
+	index  *index.Index // nil if no changes will follow
 
 	mu    sync.Mutex
 	files []lake.File
 }
 
-// NewCopy starts a replacement of a version that a sink has planned. With no index it cannot become a Table.
-func NewCopy(index *Index, output lake.Output, target lake.Version) *Copy {
-	c := &Copy{output: output, target: target}
-	if index != nil {
-		c.part = index.newPart(target.Schema)
-	}
-	return c
+// NewCopy starts a replacement of a version that a sink has planned. It cannot become a Table.
+func NewCopy(output lake.Output, target lake.Version) *Copy {
+	return &Copy{output: output, target: target}
+}
+
+// NewCopy starts a replacement that is indexed as it is written.
+func (w Workspace) NewCopy(target lake.Version) *Copy {
+	return &Copy{output: w.Output, target: target, index: index.New(w.indexDir(target.Schema.Name), identityOf(target.Schema))}
 }
 
 // Edit returns the edit that swaps the copy in.
@@ -33,33 +35,42 @@ func (c *Copy) Edit() lake.Edit {
 }
 
 // Table returns the copy as a table whose first edit swaps it in. The copy must not be used again.
-func (c *Copy) Table() *Table {
-	t := newTable(c.output, c.target, c.part)
-	t.edit.Replace, t.edit.Add = true, c.files
-	return t
+func (c *Copy) Table(ctx context.Context) (*Table, error) {
+	if err := c.index.Compact(ctx); err != nil {
+		c.Discard(ctx)
+		return nil, err
+	}
+	t := newTable(c.output, c.target, c.index)
+	t.edit = c.Edit()
+	return t, nil
 }
 
-// Discard removes the files of a copy with no index.
-func (c *Copy) Discard(ctx context.Context) { c.output.Remove(ctx, c.files) }
+// Discard removes all that was written.
+func (c *Copy) Discard(ctx context.Context) {
+	c.output.Remove(ctx, c.files)
+	if c.index != nil {
+		c.index.Close()
+	}
+}
 
 // CopyWriter is one mapper's share of a copy.
 type CopyWriter struct {
-	copy   *Copy
-	writer *lake.Writer
-	loader loader
+	copy    *Copy
+	writer  *lake.Writer
+	entries []index.Entry
 }
 
 // NewWriter returns a writer for one goroutine.
 func (c *Copy) NewWriter() *CopyWriter {
-	return &CopyWriter{c, c.output.NewWriter(c.target.Dir, c.target.Schema.Columns), loader{part: c.part}}
+	return &CopyWriter{copy: c, writer: c.output.NewWriter(c.target.Dir, c.target.Schema.Columns)}
 }
 
 // Write adds rows.
-func (w *CopyWriter) Write(ctx context.Context, batch *table.Batch) error {
-	if part := w.copy.part; part != nil {
+func (w *CopyWriter) Write(ctx context.Context, batch *table.Batch) (err error) {
+	if x := w.copy.index; x != nil {
 		location, row := w.writer.Next()
-		next := placeOf(part.fileNumber(location), row) - 1
-		if err := w.loader.add(ctx, batch, part.schema.Identity(), func() place { next++; return next }); err != nil {
+		w.entries = index.AppendEntries(w.entries, batch, w.copy.target.Schema.Identity(), index.PlaceOf(x.File(location), row))
+		if w.entries, err = load(x, w.entries, runEntries); err != nil {
 			return err
 		}
 	}
@@ -76,8 +87,20 @@ func (w *CopyWriter) Close(ctx context.Context) error {
 	w.copy.mu.Lock()
 	w.copy.files = append(w.copy.files, files...)
 	w.copy.mu.Unlock()
-	if err != nil || w.copy.part == nil {
-		return err
+	if err == nil {
+		_, err = load(w.copy.index, w.entries, 1)
 	}
-	return w.loader.flush(ctx)
+	return err
+}
+
+// runEntries is how many entries are sorted at a time in a bulk load.
+const runEntries = 256 << 10
+
+// load adds entries to an index if there are enough, and returns those that still wait.
+func load(x *index.Index, entries []index.Entry, enough int) ([]index.Entry, error) {
+	if len(entries) < enough {
+		return entries, nil
+	}
+	index.Sort(entries)
+	return entries[:0], x.Add(entries)
 }

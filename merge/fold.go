@@ -3,135 +3,124 @@ package merge
 import (
 	"context"
 	"fmt"
+	"math"
 
 	"github.com/tailrace-cdc/tailrace/cdc"
-	"github.com/tailrace-cdc/tailrace/internal/table"
+	"github.com/tailrace-cdc/tailrace/merge/index"
 )
+
+// unwritten is the file of a row that is still among the buffered changes.
+const unwritten = math.MaxUint32
 
 // fold is one pass over the buffered changes. A row that a later change in the pass replaces is never written.
 type fold struct {
 	*Table
-	entries []*entry
-	// slots holds, for each row that survives, one more than its index in its entry's places.
-	slots   []int32
-	partial map[int]*partial
+	// sorted holds an entry for each change, whose place is its row among the changes.
+	sorted []index.Entry
+	// removed holds, for each change that removes a row, where that row was.
+	removed []index.Place
+	// survives marks the rows that are to be written, and written says where they went.
+	survives []bool
+	written  []index.Place
+	partial  map[int]*partial
 }
 
 func (t *Table) fold(ctx context.Context) error {
-	if len(t.changes.Ops) == 0 {
+	rows := len(t.changes.Ops)
+	if rows == 0 {
 		return nil
 	}
-	entries, err := t.keys.lookup(t.changes.Rows)
-	if err != nil {
+	f := fold{
+		Table:   t,
+		sorted:  index.AppendEntries(make([]index.Entry, 0, rows), t.changes.Rows, t.schema.Identity(), index.PlaceOf(unwritten, 0)),
+		removed: make([]index.Place, rows), survives: make([]bool, rows), written: make([]index.Place, rows),
+	}
+	index.Sort(f.sorted)
+	if err := f.removeStored(f.pairUp()); err != nil {
 		return err
 	}
-	f := fold{t, entries, make([]int32, len(entries)), map[int]*partial{}}
-	if err := f.resolve(); err != nil {
-		return err
-	}
+	f.findPartial()
 	if err := f.write(ctx); err != nil {
 		return err
 	}
 	t.changes.Rollback(0)
-	return nil
-}
-
-// resolve plays the changes against the index, in order.
-func (f *fold) resolve() (err error) {
-	ops, unchanged := f.changes.Ops, f.changes.Unchanged
-	var removed place
-	for row, op := range ops {
-		if op != cdc.Insert && (op != cdc.Update || row == 0 || ops[row-1] != cdc.Before) {
-			if removed, err = f.remove(row); err != nil {
-				return err
-			}
-		}
-		if op != cdc.Insert && op != cdc.Update {
-			continue
-		}
-		e := f.entries[row]
-		if len(e.places) > 0 && len(f.schema.Key) > 0 {
-			return fmt.Errorf("%w: the key of a new row is taken", ErrDiverged)
-		}
-		e.places = append(e.places, placeOf(unwritten, uint32(row)))
-		f.slots[row] = int32(len(e.places))
-		for ; len(unchanged) > 0 && unchanged[0].Row == row; unchanged = unchanged[1:] {
-			f.inherit(row, unchanged[0].Column, removed)
-		}
-	}
-	return nil
-}
-
-// remove kills a row with the same identity as the given change, and returns where it was.
-func (f *fold) remove(row int) (place, error) {
-	e := f.entries[row]
-	last := len(e.places) - 1
-	// Two keys of the source can become one in the lake, like infinity and the last day of 9999.
-	if last < 0 || last > 0 && len(f.schema.Key) > 0 {
-		return 0, fmt.Errorf("%w: %d rows have its key", ErrDiverged, len(e.places))
-	}
-	at := e.places[last]
-	e.places = e.places[:last]
-	if at.file() == unwritten {
-		f.slots[at.row()] = 0
-	} else {
-		f.edit.Dead.Add(f.keys.part.files[at.file()], at.row())
-	}
-	return at, nil
-}
-
-func (f *fold) write(ctx context.Context) error {
-	out := rowWriter{fold: f, batch: table.NewBatch(len(f.schema.Columns))}
-	for row := 0; row < len(f.slots); row++ {
-		start := row
-		for row < len(f.slots) && row-start < runRows && f.slots[row] != 0 && f.partial[row] == nil {
-			out.claim(row)
-			row++
-		}
-		if row > start {
-			out.batch.AppendRows(f.changes.Rows, start, row)
-			if err := out.flushIfFull(ctx); err != nil {
-				return err
-			}
-			row--
-		}
-	}
-	if err := f.writePartial(ctx, &out); err != nil {
+	if err := t.index.Add(f.survivors()); err != nil {
 		return err
 	}
-	return out.flush(ctx)
+	return t.index.Compact(ctx)
 }
 
-// runRows is the most rows that are copied before the batch is asked whether it is full.
-const runRows = 256
-
-// rowWriter writes surviving rows, and tells the index where they went.
-type rowWriter struct {
-	*fold
-	batch *table.Batch
-	rows  []int // of the changes, in the batch
+func (f *fold) removes(row uint32) bool {
+	op := f.changes.Ops[row]
+	return op != cdc.Insert && (op != cdc.Update || row == 0 || f.changes.Ops[row-1] != cdc.Before)
 }
 
-func (w *rowWriter) claim(row int) { w.rows = append(w.rows, row) }
-
-func (w *rowWriter) flushIfFull(ctx context.Context) error {
-	if !w.batch.Full() {
-		return nil
-	}
-	return w.flush(ctx)
+// removals is the changes that remove stored rows. rows[ends[i-1]:ends[i]] are those with keys[i].
+type removals struct {
+	keys []index.Key
+	ends []int
+	rows []uint32
 }
 
-func (w *rowWriter) flush(ctx context.Context) error {
-	if len(w.rows) == 0 {
-		return nil
+// pairUp plays each key's changes in order. A removal takes the latest buffered row with its key,
+// and those that find none are returned.
+func (f *fold) pairUp() (stored removals) {
+	var buffered []index.Place
+	for i, e := range f.sorted {
+		row := e.Place.Row()
+		switch last := len(buffered) - 1; {
+		case !f.removes(row):
+		case last < 0:
+			stored.rows = append(stored.rows, row)
+		default:
+			f.removed[row], f.survives[buffered[last].Row()], buffered = buffered[last], false, buffered[:last]
+		}
+		if op := f.changes.Ops[row]; op == cdc.Insert || op == cdc.Update {
+			f.survives[row], buffered = true, append(buffered, e.Place)
+		}
+		if i+1 == len(f.sorted) || f.sorted[i+1].Key != e.Key {
+			buffered = buffered[:0]
+			if len(stored.rows) > stored.start(len(stored.keys)) {
+				stored.keys, stored.ends = append(stored.keys, e.Key), append(stored.ends, len(stored.rows))
+			}
+		}
 	}
-	location, first := w.writer.Next()
-	start := placeOf(w.keys.part.fileNumber(location), first)
-	for i, row := range w.rows {
-		w.entries[row].places[w.slots[row]-1] = start + place(i)
+	return stored
+}
+
+func (r removals) start(key int) int {
+	if key == 0 {
+		return 0
 	}
-	err := w.writer.Write(ctx, w.batch)
-	w.batch.Truncate(0)
-	w.rows = w.rows[:0]
+	return r.ends[key-1]
+}
+
+// removeStored kills a stored row for each removal.
+func (f *fold) removeStored(stored removals) error {
+	keyed, found := len(f.schema.Key) > 0, make([]int, len(stored.keys))
+	err := f.index.Find(stored.keys, func(key int, at index.Place) bool {
+		next := stored.start(key) + found[key]
+		if found[key]++; next < stored.ends[key] {
+			f.removed[stored.rows[next]] = at
+			f.index.Kill(at)
+		}
+		return keyed || next+1 < stored.ends[key]
+	})
+	for key, count := range found {
+		if wanted := stored.ends[key] - stored.start(key); count != wanted && err == nil {
+			err = fmt.Errorf("%w: %d rows have its key", ErrDiverged, count)
+		}
+	}
 	return err
+}
+
+// survivors returns the entries of the rows that were written, in order.
+func (f *fold) survivors() []index.Entry {
+	entries := f.sorted[:0]
+	for _, e := range f.sorted {
+		if row := e.Place.Row(); f.survives[row] {
+			entries = append(entries, index.Entry{Key: e.Key, Place: f.written[row]})
+		}
+	}
+	return entries
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/RoaringBitmap/roaring/v2"
 
 	"github.com/tailrace-cdc/tailrace/internal/lake"
+	"github.com/tailrace-cdc/tailrace/merge/index"
 )
 
 // partial is an updated row for which the log left out values that did not change.
@@ -15,83 +16,89 @@ type partial struct {
 	row int
 	// sources holds, per column, the buffered row that has the value, or inBase.
 	sources []int32
-	// base is the stored row that the chain of updates began with, if fromBase is set.
-	base     place
-	fromBase bool
+	// base is the stored row that the chain of updates began with, if any value is still there.
+	base index.Place
 }
 
 const inBase = -1
 
-// inherit notes that a row's cell is that of the row which it replaces.
-func (f *fold) inherit(row, column int, replaced place) {
-	p := f.partial[row]
-	if p == nil {
-		p = &partial{row: row, sources: slices.Repeat([]int32{int32(row)}, len(f.schema.Columns))}
-		f.partial[row] = p
-	}
-	source, base := int32(inBase), replaced
-	if replaced.file() == unwritten {
-		source = int32(replaced.row())
-		if earlier := f.partial[int(source)]; earlier != nil {
-			source, base = earlier.sources[column], earlier.base
+// findPartial follows each missing value back through the rows that its update replaced.
+func (f *fold) findPartial() {
+	f.partial = map[int]*partial{}
+	for _, cell := range f.changes.Unchanged {
+		p := f.partial[cell.Row]
+		if p == nil {
+			p = &partial{cell.Row, slices.Repeat([]int32{int32(cell.Row)}, len(f.schema.Columns)), index.PlaceOf(unwritten, 0)}
+			f.partial[cell.Row] = p
 		}
-	}
-	if p.sources[column] = source; source == inBase {
-		p.base, p.fromBase = base, true
+		replaced := f.removed[cell.Row]
+		if !f.removes(uint32(cell.Row)) {
+			replaced = f.removed[cell.Row-1]
+		}
+		source := int32(inBase)
+		if replaced.File() == unwritten {
+			source = int32(replaced.Row())
+			if earlier := f.partial[int(source)]; earlier != nil {
+				source, replaced = earlier.sources[cell.Column], earlier.base
+			}
+		}
+		if p.sources[cell.Column] = source; source == inBase {
+			p.base = replaced
+		}
 	}
 }
 
 // writePartial completes and writes the partial rows that survive. It goes through them
 // in the order of their bases, so each file is read once and the values never pile up.
-func (f *fold) writePartial(ctx context.Context, out *rowWriter) error {
-	byFile := map[string][]*partial{}
-	var locations []string
-	for row := range f.slots {
-		switch p := f.partial[row]; {
-		case p == nil || f.slots[row] == 0:
-		case p.fromBase:
-			location := f.keys.part.files[p.base.file()]
-			if byFile[location] = append(byFile[location], p); len(byFile[location]) == 1 {
-				locations = append(locations, location)
-			}
-		default:
-			if err := f.complete(ctx, out, p, nil); err != nil {
-				return err
-			}
+func (w *rowWriter) writePartial(ctx context.Context) error {
+	var waiting []*partial
+	for row, p := range w.partial {
+		if w.survives[row] {
+			waiting = append(waiting, p)
 		}
 	}
-	for _, location := range locations {
-		if err := f.completeFrom(ctx, out, location, byFile[location]); err != nil {
+	slices.SortFunc(waiting, func(a, b *partial) int { return cmp.Or(cmp.Compare(a.base, b.base), cmp.Compare(a.row, b.row)) })
+	for len(waiting) > 0 && waiting[0].base.File() != unwritten {
+		count := 1
+		for count < len(waiting) && waiting[count].base.File() == waiting[0].base.File() {
+			count++
+		}
+		if err := w.completeFromFile(ctx, waiting[:count]); err != nil {
+			return err
+		}
+		waiting = waiting[count:]
+	}
+	for _, p := range waiting {
+		if err := w.complete(ctx, p, nil); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (f *fold) completeFrom(ctx context.Context, out *rowWriter, location string, partials []*partial) error {
-	if f.writer.Writing(location) {
-		if err := f.writer.Cut(); err != nil {
+func (w *rowWriter) completeFromFile(ctx context.Context, partials []*partial) error {
+	location := w.index.Location(partials[0].base)
+	if w.writer.Writing(location) {
+		if err := w.writer.Cut(); err != nil {
 			return err
 		}
 	}
-	slices.SortFunc(partials, func(a, b *partial) int { return cmp.Compare(a.base.row(), b.base.row()) })
 	rows := roaring.New()
 	var columns []int
 	for _, p := range partials {
-		rows.Add(p.base.row())
+		rows.Add(p.base.Row())
 		for column, source := range p.sources {
 			if source == inBase && !slices.Contains(columns, column) {
 				columns = append(columns, column)
 			}
 		}
 	}
-	for batch, err := range lake.ReadRows(ctx, f.output.Store, location, f.schema.Pick(columns), rows) {
+	for batch, err := range lake.ReadRows(ctx, w.output.Store, location, w.schema.Pick(columns), rows) {
 		if err != nil {
 			return err
 		}
 		for row, p := range partials[:batch.Len()] {
-			stored := func(column int) []byte { return batch.Columns[slices.Index(columns, column)].Cell(row) }
-			if err := f.complete(ctx, out, p, stored); err != nil {
+			if err := w.complete(ctx, p, func(column int) []byte { return batch.Columns[slices.Index(columns, column)].Cell(row) }); err != nil {
 				return err
 			}
 		}
@@ -100,14 +107,14 @@ func (f *fold) completeFrom(ctx context.Context, out *rowWriter, location string
 	return nil
 }
 
-func (f *fold) complete(ctx context.Context, out *rowWriter, p *partial, stored func(column int) []byte) error {
+func (w *rowWriter) complete(ctx context.Context, p *partial, stored func(column int) []byte) error {
 	for column, source := range p.sources {
 		if source == inBase {
-			out.batch.Columns[column].Append(stored(column))
+			w.batch.Columns[column].Append(stored(column))
 		} else {
-			out.batch.Columns[column].Append(f.changes.Rows.Columns[column].Cell(int(source)))
+			w.batch.Columns[column].Append(w.changes.Rows.Columns[column].Cell(int(source)))
 		}
 	}
-	out.claim(p.row)
-	return out.flushIfFull(ctx)
+	w.rows = append(w.rows, p.row)
+	return w.flushIfFull(ctx)
 }

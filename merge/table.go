@@ -10,15 +10,19 @@ import (
 	"github.com/tailrace-cdc/tailrace/cdc"
 	"github.com/tailrace-cdc/tailrace/internal/lake"
 	"github.com/tailrace-cdc/tailrace/internal/table"
+	"github.com/tailrace-cdc/tailrace/merge/index"
 )
 
 // ErrDiverged means that a change does not fit the table's rows, so the table must be copied again.
 var ErrDiverged = errors.New("a change does not fit the rows in the lake")
 
+// ErrDamagedIndex means that the table must be opened again.
+var ErrDamagedIndex = index.ErrDamaged
+
 // Changes are folded once there are this many, which share the index blocks that they probe.
 const (
-	foldRows  = 128 << 10
-	foldBytes = 24 << 20
+	foldRows  = 256 << 10
+	foldBytes = 32 << 20
 )
 
 // Table is a lake table with the changes since its last version. One goroutine may use it.
@@ -26,7 +30,7 @@ const (
 type Table struct {
 	output  lake.Output
 	schema  *table.Schema
-	keys    keys
+	index   *index.Index
 	changes *cdc.Changes
 	writer  *lake.Writer
 	edit    lake.Edit
@@ -34,14 +38,14 @@ type Table struct {
 	handedOver bool
 }
 
-func newTable(output lake.Output, version lake.Version, part *part) *Table {
+func newTable(output lake.Output, version lake.Version, x *index.Index) *Table {
 	return &Table{
 		output:  output,
 		schema:  version.Schema,
-		keys:    keys{part: part},
+		index:   x,
 		changes: cdc.NewChanges(len(version.Schema.Columns)),
 		writer:  output.NewWriter(version.Dir, version.Schema.Columns),
-		edit:    lake.Edit{Base: version.ID, Schema: version.Schema, Dead: lake.DeadRows{}},
+		edit:    lake.Edit{Base: version.ID, Schema: version.Schema},
 	}
 }
 
@@ -49,10 +53,9 @@ func newTable(output lake.Output, version lake.Version, part *part) *Table {
 func (t *Table) Apply(ctx context.Context, changes *cdc.Changes, from int) error {
 	for row, op := range slices.Backward(changes.Ops[from:]) {
 		if op == cdc.Truncate {
-			if err := t.truncate(ctx); err != nil {
-				return err
-			}
-			from += row + 1
+			t.Close(ctx)
+			t.changes.Rollback(0)
+			t.index, t.edit, from = t.index.Fresh(), lake.Edit{Base: t.edit.Base, Schema: t.schema, Replace: true}, from+row+1
 			break
 		}
 	}
@@ -63,24 +66,8 @@ func (t *Table) Apply(ctx context.Context, changes *cdc.Changes, from int) error
 	return nil
 }
 
-func (t *Table) truncate(ctx context.Context) error {
-	t.changes.Rollback(0)
-	t.discardFiles(ctx)
-	t.edit = lake.Edit{Base: t.edit.Base, Schema: t.schema, Replace: true, Dead: lake.DeadRows{}}
-	old := t.keys.part
-	t.keys = keys{part: old.index.newPart(t.schema)}
-	return old.remove()
-}
-
-func (t *Table) discardFiles(ctx context.Context) {
-	t.writer.Abort(ctx)
-	if !t.handedOver {
-		t.output.Remove(ctx, t.edit.Add)
-	}
-}
-
 // Buffered returns about how much memory Spill would free.
-func (t *Table) Buffered() int { return t.changes.Rows.Size() + t.keys.size() + t.writer.Buffered() }
+func (t *Table) Buffered() int { return t.changes.Rows.Capacity() + t.writer.Buffered() }
 
 // Spill moves what waits for the next commit from memory to disk.
 func (t *Table) Spill(ctx context.Context) error {
@@ -88,50 +75,35 @@ func (t *Table) Spill(ctx context.Context) error {
 		return err
 	}
 	t.changes = cdc.NewChanges(len(t.schema.Columns))
-	if err := t.keys.save(""); err != nil {
-		return err
-	}
 	return t.writer.Cut()
 }
 
 // Prepare makes the files of all changes durable and returns their edit, or nil if nothing changed.
-// The next call must be Published or Close.
+// After an edit, the next call must be Published or Close.
 func (t *Table) Prepare(ctx context.Context) (*lake.Edit, error) {
-	if err := t.fold(ctx); err != nil {
+	if err := t.Spill(ctx); err != nil {
 		return nil, err
 	}
-	t.changes = cdc.NewChanges(len(t.schema.Columns))
 	files, err := t.writer.Finish()
-	t.edit.Add = append(t.edit.Add, files...)
-	if err != nil {
+	t.edit.Add, t.edit.Dead = append(t.edit.Add, files...), t.index.Dying()
+	if err != nil || !t.edit.Replace && len(t.edit.Add) == 0 && len(t.edit.Dead) == 0 {
 		return nil, err
-	}
-	if !t.edit.Replace && len(t.edit.Add) == 0 && len(t.edit.Dead) == 0 {
-		if t.keys.size() == 0 && t.keys.part.stamped {
-			return nil, nil
-		}
-		return nil, t.keys.save(t.edit.Base) // the changes cancelled out
 	}
 	t.handedOver = true
 	return &t.edit, nil
 }
 
 // Published moves the table on to the version that its edit became.
-func (t *Table) Published(version lake.VersionID) error {
-	t.edit, t.handedOver = lake.Edit{Base: version, Schema: t.schema, Dead: lake.DeadRows{}}, false
-	if part := t.keys.part; !part.stamped {
-		if err := part.index.Forget(t.schema.Name); err != nil { // the part that a copy replaces
-			return err
-		}
-	}
-	return t.keys.save(version)
+func (t *Table) Published(ctx context.Context, version lake.VersionID) error {
+	t.edit, t.handedOver = lake.Edit{Base: version, Schema: t.schema}, false
+	return t.index.Commit(ctx)
 }
 
 // Close discards what has not been published.
-func (t *Table) Close(ctx context.Context) error {
-	t.discardFiles(ctx)
-	if t.keys.part.stamped {
-		return nil
+func (t *Table) Close(ctx context.Context) {
+	t.writer.Abort(ctx)
+	if !t.handedOver {
+		t.output.Remove(ctx, t.edit.Add)
 	}
-	return t.keys.part.remove()
+	t.index.Close()
 }

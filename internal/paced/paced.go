@@ -1,4 +1,7 @@
 // Package paced reads sockets on which a database sends many small packets.
+//
+// Most of a log stream's cost is the server's, for sending each change in a TCP segment of its own.
+// While the reader pauses, acknowledgements stop, and the server's kernel joins the changes instead.
 package paced
 
 import (
@@ -8,12 +11,16 @@ import (
 	"time"
 )
 
-// These were measured: a reader that wakes for each packet doubles the server's time to send,
-// and a 5 ms pause leaves the server waiting on a full socket.
 const (
 	bufferSize = 1 << 20
-	shortRead  = 64 << 10
-	pause      = time.Millisecond
+	// After a read this short the socket is taken to be empty.
+	shortRead = 64 << 10
+
+	// The long pause is kept while each brings enough. Less means a quiet source, or buffers
+	// so small that the server would wait. It is then only tried now and again.
+	shortPause, longPause = time.Millisecond, 20 * time.Millisecond
+	enoughForLongPause    = 512 << 10
+	retryLongPause        = 250 * time.Millisecond
 )
 
 // Conn is a connection with a large read buffer. It goes underneath TLS, whose records are all short.
@@ -21,7 +28,10 @@ type Conn struct {
 	net.Conn
 	buffer    *bufio.Reader
 	streaming atomic.Int64 // the longest silence allowed, or 0
-	short     bool
+
+	empty         bool
+	sincePause    int
+	lastLongPause time.Time
 }
 
 // Wrap buffers a connection.
@@ -31,24 +41,36 @@ func Wrap(conn net.Conn) *Conn {
 	return c
 }
 
-// Stream lets packets pile up after each short read, which would slow down requests and replies.
+// Stream starts the pauses, which would slow down requests and replies.
 // From now on a read fails if the server is silent for longer than timeout.
-func (c *Conn) Stream(timeout time.Duration) { c.streaming.Store(int64(timeout)) }
+func (c *Conn) Stream(timeout time.Duration) {
+	c.lastLongPause = time.Now()
+	c.streaming.Store(int64(timeout))
+}
 
 func (c *Conn) Read(data []byte) (int, error) { return c.buffer.Read(data) }
 
 func (c *Conn) readSocket(data []byte) (int, error) {
 	if timeout := time.Duration(c.streaming.Load()); timeout > 0 {
-		if c.short {
-			time.Sleep(pause)
+		if _, isTCP := c.Conn.(*net.TCPConn); isTCP && c.empty { // a Unix socket holds too little for any pause
+			c.pause()
 		}
 		if err := c.SetReadDeadline(time.Now().Add(timeout)); err != nil {
 			return 0, err
 		}
 	}
 	n, err := c.Conn.Read(data)
-	c.short = n < shortRead
+	c.empty, c.sincePause = n < shortRead, c.sincePause+n
 	return n, err
+}
+
+func (c *Conn) pause() {
+	pause := shortPause
+	if c.sincePause >= enoughForLongPause || time.Since(c.lastLongPause) >= retryLongPause {
+		pause, c.lastLongPause = longPause, time.Now()
+	}
+	c.sincePause = 0
+	time.Sleep(pause)
 }
 
 type readFunc func([]byte) (int, error)

@@ -82,7 +82,7 @@ func (p *Pipeline) planBackfill(ctx context.Context) (tables []*backfill, skippe
 		}
 		switch {
 		case t.Problem == nil:
-			tables = append(tables, &backfill{Table: t, rows: merge.NewCopy(nil, p.Output, target)})
+			tables = append(tables, &backfill{Table: t, rows: merge.NewCopy(p.Output, target)})
 		case p.Tables.Names(t.Name):
 			refused = append(refused, t.Problem)
 		default:

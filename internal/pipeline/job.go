@@ -2,13 +2,14 @@ package pipeline
 
 import (
 	"context"
+	"errors"
 
 	"github.com/tailrace-cdc/tailrace/cdc"
 	"github.com/tailrace-cdc/tailrace/internal/table"
 	"github.com/tailrace-cdc/tailrace/merge"
 )
 
-// job gets a table's rows ready in the background, by a copy or by rebuilding its index.
+// job gets a table's rows ready in the background, by a copy or by opening its lake table.
 type job struct {
 	name   table.Name
 	ctx    context.Context
@@ -20,15 +21,15 @@ type job struct {
 
 // result is a job's rows: with the log from low to high, they are one moment of the source.
 type result struct {
-	job       *job
-	rows      *merge.Table
-	low, high table.Position
-	clamped   int64
-	err       error
+	job              *job
+	rows             *merge.Table
+	low, high        table.Position
+	changes, clamped int64
+	err              error
 }
 
 func (s *session) newJob(ctx context.Context, r *replica) *job {
-	r.job = &job{name: r.Name, spool: &spool{dir: s.index.ScratchDir()}}
+	r.job = &job{name: r.Name, spool: &spool{dir: s.StateDir}}
 	r.job.ctx, r.job.cancel = context.WithCancel(ctx)
 	context.AfterFunc(r.job.ctx, r.job.spool.close)
 	return r.job
@@ -52,7 +53,7 @@ func (s *session) catchUp(ctx context.Context, done *result) error {
 		if changes == nil || err != nil {
 			return err
 		}
-		done.clamped += changes.Clamped
+		done.changes, done.clamped = done.changes+int64(len(changes.Ops)), done.clamped+changes.Clamped
 		if err := s.fold(ctx, done.rows, changes, done.low); err != nil {
 			return err
 		}
@@ -78,8 +79,11 @@ func (s *session) adopt(ctx context.Context, done result) error {
 		done.err = s.catchUp(ctx, &done)
 	}
 	done.job.cancel()
-	r.job, r.rows, r.low, r.high, r.clamped = nil, done.rows, done.low, done.high, done.clamped
-	if done.err != nil {
+	r.job, r.rows, r.low, r.high = nil, done.rows, done.low, done.high
+	r.changes, r.clamped = done.changes, done.clamped
+	if errors.Is(done.err, merge.ErrDamagedIndex) {
+		return done.err
+	} else if done.err != nil {
 		s.fail(ctx, r, done.err)
 	}
 	return s.limitMemory(ctx, measureEvery)

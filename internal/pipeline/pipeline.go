@@ -71,7 +71,7 @@ type writer struct {
 	*Pipeline
 	source cdc.Source
 	state  *state.Store
-	index  *merge.Index
+	work   merge.Workspace
 	pool   snapshot.Pool
 }
 
@@ -82,6 +82,7 @@ func (p *Pipeline) Run(ctx context.Context) error {
 		return err
 	}
 	w := &writer{Pipeline: p, source: p.Changes(store.Current.Pipeline), state: store, pool: snapshot.NewPool(p.Mappers)}
+	w.work = merge.Workspace{Output: p.Output, Dir: p.StateDir}
 	defer w.source.Close()
 	report, err := w.check(ctx)
 	if err != nil {
@@ -98,11 +99,7 @@ func (p *Pipeline) Run(ctx context.Context) error {
 	if err := store.Claim(ctx); err != nil {
 		return err
 	}
-	if w.index, err = merge.OpenIndex(p.StateDir); err != nil {
-		return err
-	}
-	err = errors.Join(w.runSessions(ctx), w.index.Close())
-	if !errors.Is(err, state.ErrFenced) {
+	if err = w.runSessions(ctx); !errors.Is(err, state.ErrFenced) {
 		w.leave(ctx)
 	}
 	if err == nil && p.Once {
@@ -135,7 +132,7 @@ func (w *writer) runSessions(ctx context.Context) error {
 		if time.Since(started) > time.Minute {
 			failures = 1
 		}
-		retry := problem.IsTransient(err) || errors.Is(err, sinks.ErrConflict) || errors.Is(err, cdc.ErrGap)
+		retry := problem.IsTransient(err) || errors.Is(err, sinks.ErrConflict) || errors.Is(err, cdc.ErrGap) || errors.Is(err, merge.ErrDamagedIndex)
 		if retry && ctx.Err() == nil && (!w.Once || failures < attempts) {
 			wait := backoff(failures, 10*time.Second)
 			slog.Warn("starting again from the checkpoint", "cause", err, "wait", wait)

@@ -116,11 +116,16 @@ func (s *session) copyTables(ctx context.Context, jobs []copyJob) {
 	defer view.Close()
 	var copies []snapshot.Job
 	for _, job := range jobs {
-		rows := merge.NewCopy(s.index, s.Output, job.target)
+		rows := s.work.NewCopy(job.target)
 		copies = append(copies, s.copyInto(job.ctx, rows, job.name, func(progress snapshot.Progress, err error) {
-			done := result{job: job.job, rows: rows.Table(), clamped: progress.Clamped, err: err}
-			if err == nil {
+			done := result{job: job.job, clamped: progress.Clamped, err: err}
+			if done.err == nil {
 				done.low, done.high, done.err = view.Window(job.ctx)
+			}
+			if done.err == nil {
+				done.rows, done.err = rows.Table(job.ctx)
+			} else {
+				rows.Discard(ctx)
 			}
 			s.finish(done)
 		}))

@@ -53,9 +53,7 @@ func (r *replica) release(ctx context.Context) {
 
 func closeRows(ctx context.Context, rows *merge.Table) {
 	if rows != nil {
-		if err := rows.Close(ctx); err != nil {
-			slog.Warn("could not clean up the key index", "cause", err)
-		}
+		rows.Close(ctx)
 	}
 }
 
@@ -119,7 +117,7 @@ func (s *session) reconcile(ctx context.Context) error {
 		r.release(ctx)
 		delete(s.replicas, r.Name)
 		s.retained = false
-		if err := s.index.Forget(r.Name); err != nil {
+		if err := s.work.Forget(r.Name); err != nil {
 			return err
 		}
 	}

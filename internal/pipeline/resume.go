@@ -55,49 +55,43 @@ func (s *session) open(stop, ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	opening := make(chan struct{}, max(2, s.Mappers)) // so that one large index does not delay all tables
 	for _, saved := range streaming {
 		r := &replica{Table: saved}
 		s.replicas[r.Name] = r
-		if err := s.resume(ctx, r, tables[r.Name], heads[r.Name]); err != nil {
-			return err
-		}
+		s.resume(ctx, r, tables[r.Name], heads[r.Name], opening)
 	}
 	s.follow()
 	return nil
 }
 
-func (s *session) resume(ctx context.Context, r *replica, t *cdc.Table, head lake.Version) (err error) {
+func (s *session) resume(ctx context.Context, r *replica, t *cdc.Table, head lake.Version, opening chan struct{}) {
 	switch {
 	case t == nil || t.Problem != nil: // the first round drops or parks it
-		return nil
+		return
 	case !t.Fingerprint.Continues(r.Fingerprint):
 		s.recopy(ctx, r, errAltered)
-		return nil
+		return
 	case head.Stamp.Pipeline != s.state.Current.Pipeline || head.Stamp.At == "" || !s.log.Covers(head.Stamp.At, r.Published) ||
 		!slices.Equal(head.Schema.ColumnNames(), t.Schema.ColumnNames()):
 		s.recopy(ctx, r, errors.New("someone else changed the lake table"))
-		return nil
+		return
 	}
 	r.followed, r.Published, r.low, r.high, r.safe = t, head.Stamp.At, head.Stamp.At, head.Stamp.At, s.at
 	head.Schema = &table.Schema{Name: r.Name, Columns: head.Schema.Columns, Key: t.Schema.Key}
-	if r.rows, err = merge.Open(s.index, s.Output, head); r.rows != nil || err != nil {
-		return err
-	}
 	job := s.newJob(ctx, r)
 	s.background.Go(func() {
-		s.pool <- struct{}{}
-		defer func() { <-s.pool }()
-		rows, err := s.reindex(job.ctx, head)
+		opening <- struct{}{}
+		defer func() { <-opening }()
+		rows, err := s.openRows(job.ctx, head)
 		s.finish(result{job: job, rows: rows, low: head.Stamp.At, high: head.Stamp.At, err: err})
 	})
-	return nil
 }
 
-func (s *session) reindex(ctx context.Context, head lake.Version) (*merge.Table, error) {
+func (s *session) openRows(ctx context.Context, head lake.Version) (*merge.Table, error) {
 	contents, err := s.Sink.Contents(ctx, head)
 	if err != nil {
 		return nil, err
 	}
-	slog.Info("rebuilding the key index", "table", head.Schema.Name)
-	return merge.Rebuild(ctx, s.index, s.Output, head, contents)
+	return s.work.Open(ctx, head, contents)
 }

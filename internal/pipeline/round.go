@@ -95,7 +95,7 @@ func (s *session) publish(ctx context.Context, changed []*replica, edits []lake.
 	failpoint.Reach("published")
 	var changes int64
 	for i, r := range changed {
-		if err := r.rows.Published(versions[i]); err != nil {
+		if err := r.rows.Published(ctx, versions[i]); err != nil {
 			return err
 		}
 		if r.Phase != state.Streaming {

@@ -20,6 +20,8 @@ const (
 	tick = 100 * time.Millisecond
 	// requestInterval is how often it looks in the destination for requests and for another writer.
 	requestInterval = time.Second
+	// queuedEvents keeps the source sending while a table folds or commits.
+	queuedEvents = 32
 	// When told to stop, it reads on for stopCatchUp at most, and gives up on a commit after stopDeadline.
 	stopCatchUp  = 3 * time.Second
 	stopDeadline = 20 * time.Second
@@ -71,7 +73,7 @@ func (w *writer) runSession(stop context.Context) error {
 	if err := s.round(ctx); err != nil {
 		return err
 	}
-	events, failed := make(chan cdc.Event, 16), make(chan error, 1)
+	events, failed := make(chan cdc.Event, queuedEvents), make(chan error, 1)
 	s.background.Go(func() { failed <- s.read(ctx, events) })
 	if err := s.loop(ctx, stop.Done(), events, failed); err != nil {
 		return err

@@ -1,6 +1,9 @@
 package table
 
-import "iter"
+import (
+	"iter"
+	"slices"
+)
 
 // A full batch becomes one Parquet page per column, and fits a core's cache.
 const (
@@ -57,6 +60,37 @@ func (b *Batch) Size() int {
 		size += len(b.Columns[i].Data)
 	}
 	return size
+}
+
+// Capacity returns the bytes that the batch holds on to.
+func (b *Batch) Capacity() (size int) {
+	for i := range b.Columns {
+		size += cap(b.Columns[i].Data) + 4*cap(b.Columns[i].Ends)
+	}
+	return size
+}
+
+// Sizes is how much a batch holds.
+type Sizes struct {
+	rows  int
+	bytes []int
+}
+
+// Sizes measures the batch.
+func (b *Batch) Sizes() Sizes {
+	sizes := Sizes{b.Len(), make([]int, len(b.Columns))}
+	for i := range b.Columns {
+		sizes.bytes[i] = len(b.Columns[i].Data)
+	}
+	return sizes
+}
+
+// Reserve makes room for a little more than the given sizes, which is cheaper than growing to them.
+func (b *Batch) Reserve(sizes Sizes) {
+	for i, bytes := range sizes.bytes {
+		v := &b.Columns[i]
+		v.Data, v.Ends = slices.Grow(v.Data, bytes+bytes/8), slices.Grow(v.Ends, sizes.rows+sizes.rows/8)
+	}
 }
 
 // Full reports whether the batch should be handed on.
