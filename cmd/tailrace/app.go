@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"os"
+	"runtime/debug"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -25,6 +26,9 @@ var (
 	copyFlags   = []string{"dest", "format", "compression", "overwrite", "mappers", "split-by", "boundary-query", "columns", "where", "query"}
 	logFlags    = []string{"publication", "slot"}
 )
+
+// memoryPerMapper makes the collector work harder before a process with four mappers nears 512 MB.
+const memoryPerMapper = 96 << 20
 
 // app is what all commands share.
 type app struct {
@@ -89,6 +93,9 @@ func (a *app) setUp(c *command) (err error) {
 		if p.Destination, err = open.Destination(a.Dest, a.Compression); err != nil {
 			return err
 		}
+	}
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(int64(max(a.Mappers, 4)) * memoryPerMapper)
 	}
 	a.console = console.Start(a.JSON)
 	p.StateDir, p.Progress = cmp.Or(a.StateDir, p.StateDir), a.console

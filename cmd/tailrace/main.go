@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"strings"
 	"syscall"
 
@@ -25,15 +24,9 @@ const (
 	exitUsage  = 2
 )
 
-// memoryTarget makes the collector work harder before the process nears 512 MB.
-const memoryTarget = 400 << 20
-
 func main() { os.Exit(execute(config.TakeArguments()[1:])) }
 
 func execute(arguments []string) int {
-	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(memoryTarget)
-	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once

@@ -3,6 +3,7 @@ package datafile
 import (
 	"bytes"
 	"fmt"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet"
@@ -70,9 +71,9 @@ func (c *chunk) flush(out *countingWriter, b *pageBuilder, meta *metadata.Column
 		return Stats{}, err
 	}
 	pager.SetIndexBuilders(nil, offsets)
-	start, hasDictionary := out.count, len(c.dictionary.ids) > 0
+	start, hasDictionary := out.count, c.dictionary.len() > 0
 	if hasDictionary {
-		entries := file.NewDictionaryPage(memory.NewBufferBytes(c.dictionary.values), int32(len(c.dictionary.ids)), parquet.Encodings.PlainDict)
+		entries := file.NewDictionaryPage(memory.NewBufferBytes(c.dictionary.values.Data), int32(c.dictionary.len()), parquet.Encodings.PlainDict)
 		if _, err := pager.WriteDictionaryPage(entries); err != nil {
 			return Stats{}, err
 		}
@@ -88,7 +89,7 @@ func (c *chunk) flush(out *countingWriter, b *pageBuilder, meta *metadata.Column
 	stats := c.stats
 	stats.Size = out.count - start
 	meta.SetStats(footerStats(c.column.Type, stats))
-	err = pager.Close(hasDictionary, hasDictionary && c.dictionary.abandoned)
+	err = pager.Close(hasDictionary, hasDictionary && slices.ContainsFunc(c.pages, func(p page) bool { return p.Encoding == parquet.Encodings.Plain }))
 	*c = chunk{column: c.column, pages: c.pages[:0], bodies: c.bodies[:0]}
 	return stats, err
 }

@@ -14,7 +14,9 @@ import (
 const (
 	bufferSize = 1 << 20
 	// After a read this short the socket is taken to be empty.
-	shortRead = 64 << 10
+	shortRead = 32 << 10
+	// On loopback nothing else limits the packets in flight. Less than two segments would stall.
+	loopbackWindow = 128 << 10
 
 	// The long pause is kept while each brings enough. Less means a quiet source, or buffers
 	// so small that the server would wait. It is then only tried now and again.
@@ -44,6 +46,9 @@ func Wrap(conn net.Conn) *Conn {
 // Stream starts the pauses, which would slow down requests and replies.
 // From now on a read fails if the server is silent for longer than timeout.
 func (c *Conn) Stream(timeout time.Duration) {
+	if tcp, ok := c.Conn.(*net.TCPConn); ok && tcp.RemoteAddr().(*net.TCPAddr).IP.IsLoopback() {
+		_ = tcp.SetReadBuffer(loopbackWindow) // only speed depends on it
+	}
 	c.lastLongPause = time.Now()
 	c.streaming.Store(int64(timeout))
 }

@@ -57,17 +57,16 @@ func (n numeric) digit(index int) int64 {
 }
 
 // unscaled returns the number times 10^scale, which must be whole and have at most 18 digits.
+// It fails for a number so long that a step might overflow.
 func (n numeric) unscaled(scale int) (unscaled int64, ok bool) {
-	for i := range len(n.digits) / 2 {
-		switch exponent := 4*(n.weight-i) + scale; {
-		case exponent < -3 || exponent >= len(powersOfTen):
-			return 0, false
-		case exponent < 0:
-			unscaled += int64(uint32(n.digit(i)) / uint32(powersOfTen[-exponent]))
-		default:
-			unscaled += n.digit(i) * powersOfTen[exponent]
-		}
+	exponent := 4*(n.weight+1-len(n.digits)/2) + scale
+	if len(n.digits) > 8 || exponent < -3 || exponent >= len(powersOfTen) {
+		return 0, false
 	}
+	for digits := n.digits; len(digits) >= 2; digits = digits[2:] {
+		unscaled = 10000*unscaled + int64(binary.BigEndian.Uint16(digits))
+	}
+	unscaled = unscaled * powersOfTen[max(exponent, 0)] / powersOfTen[max(-exponent, 0)]
 	if n.sign == negativeSign {
 		return -unscaled, true
 	}
