@@ -45,6 +45,11 @@ func (s *Source) Close() { s.session.Close() }
 
 // Drop implements cdc.Source.
 func (s *Source) Drop(ctx context.Context, anchor cdc.Anchor) (dropped []string, err error) {
+	if anchor != nil { // finding nothing is only good news on the right server
+		if err := s.checkIdentity(ctx, anchor); err != nil {
+			return nil, err
+		}
+	}
 	hadSlot, err := s.dropOwnSlot(ctx)
 	if err != nil {
 		return nil, err
@@ -61,20 +66,20 @@ func (s *Source) Drop(ctx context.Context, anchor cdc.Anchor) (dropped []string,
 		_, err = tx.Exec(ctx, "DROP PUBLICATION "+pg.Identifier(s.own))
 		return err
 	})
-	if err != nil || len(dropped) > 0 || anchor == nil {
-		return dropped, err
-	}
-	// Finding nothing is only good news on the right server.
+	return dropped, err
+}
+
+func (s *Source) checkIdentity(ctx context.Context, anchor cdc.Anchor) error {
 	sender, err := s.server.ConnectSender(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer sender.Close()
 	server, err := identify(ctx, sender)
 	if err == nil && !server.is(anchor) {
 		err = problem.New("the source is not the database that this destination follows").Fix("give the --source that the pipeline ran with")
 	}
-	return nil, err
+	return err
 }
 
 func (s *Source) dropOwnSlot(ctx context.Context) (existed bool, err error) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/tailrace-cdc/tailrace/cdc"
+	"github.com/tailrace-cdc/tailrace/internal/failpoint"
 	"github.com/tailrace-cdc/tailrace/internal/table"
 	"github.com/tailrace-cdc/tailrace/merge"
 )
@@ -21,6 +22,7 @@ func (s *session) apply(ctx context.Context, event cdc.Event) error {
 		s.at = event.At
 		return nil
 	}
+	failpoint.Reach("applied")
 	switch r := s.replicas[event.Table.Name]; {
 	case r == nil || r.followed != event.Table: // decoded before the table was dropped or restarted
 	case r.job != nil && event.Fault != nil:

@@ -26,7 +26,7 @@ func (p Pattern) Names(name Name) bool { return p.Text == name.Table || p.Text =
 
 // Matches reports whether the pattern stands for the name.
 func (p Pattern) Matches(name Name) bool {
-	return p.Names(name) || p.glob != nil && (p.glob.MatchString(name.Table) || p.glob.MatchString(name.String()))
+	return p.Names(name) || p.glob != nil && (p.glob.MatchString(name.Table) || strings.Contains(p.Text, ".") && p.glob.MatchString(name.String()))
 }
 
 // Selection is the tables that a user asked for. With no Include it is all of them.

@@ -14,8 +14,8 @@ import (
 // Trino is a throwaway Trino server whose catalog "lake" is an Iceberg JDBC catalog.
 type Trino struct{ server }
 
-// StartTrino starts Trino on the catalog named "default" in the given server's postgres database.
-func StartTrino(catalog *Postgres) (*Trino, error) {
+// StartTrino starts Trino on the catalog named "default" in the server's postgres database.
+func (p *Postgres) StartTrino() (*Trino, error) {
 	s, err := newServer("trino")
 	if err != nil {
 		return nil, err
@@ -35,7 +35,7 @@ iceberg.jdbc-catalog.driver-class=org.postgresql.Driver
 iceberg.jdbc-catalog.connection-url=jdbc:postgresql://127.0.0.1:%d/postgres?user=postgres
 iceberg.jdbc-catalog.catalog-name=default
 iceberg.jdbc-catalog.default-warehouse-dir=file://%s/warehouse
-`, catalog.Port, t.Dir)),
+`, p.Port, t.Dir)),
 		os.Mkdir(filepath.Join(t.Dir, "plugin"), 0o755),
 		os.Symlink(filepath.Join(home, "plugin", "iceberg"), filepath.Join(t.Dir, "plugin", "iceberg")))
 	if err == nil {

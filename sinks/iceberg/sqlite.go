@@ -14,6 +14,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 
 	icetable "github.com/apache/iceberg-go/table"
 	"github.com/google/uuid"
@@ -60,7 +61,7 @@ func (c *sqliteCatalog) Close() error { return c.db.Close() }
 
 // exists reports whether the catalog's tables are there, without creating the file.
 func (c *sqliteCatalog) exists(ctx context.Context) (exists bool, err error) {
-	if _, err := os.Stat(c.path); errors.Is(err, fs.ErrNotExist) {
+	if _, err := os.Stat(c.path); errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return false, nil
 	}
 	if err := c.db.QueryRowContext(ctx, `SELECT count(*) FROM sqlite_master WHERE name = 'iceberg_tables'`).Scan(&exists); err != nil {

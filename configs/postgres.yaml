@@ -1,0 +1,21 @@
+# tailrace run --config configs/postgres.yaml
+# Each key is the name of a flag. A flag or a TAILRACE_ variable overrides it.
+
+source: postgres://tailrace@localhost:5432/shop
+# password-file: /run/secrets/shop
+dest: ./lake
+
+# Names or globs, with or without a schema. Without this key, all tables.
+table:
+  - customers
+  - public.order*
+exclude:
+  - "*_tmp"
+
+# A numeric with no declared precision is a string unless it is given one here.
+type:
+  - orders.total=decimal(18,4)
+
+mappers: 4
+commit-interval: 10s
+compression: zstd
