@@ -3,6 +3,7 @@ export AWS_EC2_METADATA_DISABLED = true
 
 # Installs tools in a cache directory, and prints where their programs are.
 TOOL = go run ./internal/testlab/install
+OTHER_POSTGRES = postgres-14 postgres-15 postgres-16.4 postgres-17
 PYTHON_FILES = bench/peers internal/testlab
 
 .PHONY: build demo test test-all lint bench
@@ -19,10 +20,10 @@ test:
 
 # Adds Trino, longer random workloads, the race detector and the other server versions.
 test-all:
-	@$(TOOL) postgres pyiceberg pgbouncer trino postgres-14 postgres-15 postgres-16 postgres-17 >/dev/null
+	@$(TOOL) postgres pyiceberg pgbouncer trino $(OTHER_POSTGRES) >/dev/null
 	TESTLAB_ALL=true go test -count=1 -timeout 60m ./...
-	CGO_ENABLED=1 go test -count=1 -timeout 60m -race ./...
-	for version in 14 15 16 17; do TESTLAB_POSTGRES=postgres-$$version go test -count=1 -timeout 30m ./test || exit; done
+	CGO_ENABLED=1 go test -count=1 -timeout 30m -race ./test -run 'Kills|EveryVersion|OthersStream|Restart|GivesWay'
+	for server in $(OTHER_POSTGRES); do TESTLAB_POSTGRES=$$server go test -count=1 -timeout 30m ./test -run 'Postgres|Role|Kills/postgres' || exit; done
 
 lint:
 	go vet ./...

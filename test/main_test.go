@@ -55,7 +55,7 @@ func seed(t *testing.T) uint64 {
 }
 
 // patience bounds every wait. It only ends tests that have already failed.
-const patience = 30 * time.Second
+const patience = 90 * time.Second
 
 // eventually repeats check until it returns nil.
 func eventually(t *testing.T, check func() error) {

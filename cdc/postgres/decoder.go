@@ -25,9 +25,9 @@ type decoder struct {
 	// transaction is the position of the one being read, or empty.
 	transaction table.Position
 
-	followed  *followed
-	relations map[uint32]*relation
-	old, new  []field
+	followed      *followed
+	relations     map[uint32]*relation
+	before, after []field
 }
 
 func (d *decoder) decode(message []byte) error {
@@ -113,11 +113,11 @@ func (d *decoder) lookup(oid uint32) (*relation, error) {
 	if r.table != t {
 		r.bind(t)
 	}
-	if r.mismatch != nil {
-		d.out.Fault(t, d.transaction, r.mismatch)
-		return nil, nil
+	if r.mismatch == nil {
+		return r, nil
 	}
-	return r, nil
+	d.out.Fault(t, d.transaction, r.mismatch)
+	return nil, nil
 }
 
 func (d *decoder) truncate(body []byte) error {
@@ -144,11 +144,11 @@ func (d *decoder) change(kind pglogrepl.MessageType, body []byte) error {
 	if r == nil {
 		return err
 	}
-	d.old, d.new = d.old[:0], d.new[:0]
+	d.before, d.after = d.before[:0], d.after[:0]
 	for rest := body[4:]; len(rest) > 0; {
-		tuple := &d.old
+		tuple := &d.before
 		if rest[0] == 'N' {
-			tuple = &d.new
+			tuple = &d.after
 		}
 		if *tuple, rest = cutTuple((*tuple)[:0], rest[1:]); len(*tuple) != len(r.Columns) {
 			return errMalformed
@@ -156,7 +156,7 @@ func (d *decoder) change(kind pglogrepl.MessageType, body []byte) error {
 	}
 	changes := d.out.Changes(r.table, d.transaction)
 	rows := len(changes.Ops)
-	if err := r.appendChange(changes, kind, d.old, d.new); err != nil {
+	if err := r.appendChange(changes, kind, d.before, d.after); err != nil {
 		changes.Rollback(rows)
 		d.out.Fault(r.table, d.transaction, err)
 	}

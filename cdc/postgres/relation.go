@@ -84,26 +84,26 @@ func (f field) hasValue() bool {
 	return f.kind == pglogrepl.TupleDataTypeBinary || f.kind == pglogrepl.TupleDataTypeText
 }
 
-func (r *relation) appendChange(changes *cdc.Changes, kind pglogrepl.MessageType, old, new []field) error {
+func (r *relation) appendChange(changes *cdc.Changes, kind pglogrepl.MessageType, before, after []field) error {
 	defer func() { changes.Clamped, r.decoder.Clamped = changes.Clamped+r.decoder.Clamped, 0 }()
 	switch {
 	case kind == pglogrepl.MessageTypeInsert:
-		return r.appendRow(changes, cdc.Insert, new)
+		return r.appendRow(changes, cdc.Insert, after)
 	case kind == pglogrepl.MessageTypeDelete:
-		return r.appendRow(changes, cdc.Delete, old)
-	case len(old) > 0:
-		for i, f := range new {
-			if f.kind == pglogrepl.TupleDataTypeToast && old[i].hasValue() {
-				new[i] = old[i]
+		return r.appendRow(changes, cdc.Delete, before)
+	case len(before) > 0:
+		for i, f := range after {
+			if f.kind == pglogrepl.TupleDataTypeToast && before[i].hasValue() {
+				after[i] = before[i]
 			}
 		}
-		if err := r.appendRow(changes, cdc.Before, old); err != nil {
+		if err := r.appendRow(changes, cdc.Before, before); err != nil {
 			return err
 		}
 	case len(r.table.Schema.Key) == 0:
 		return errIncompleteRow
 	}
-	return r.appendRow(changes, cdc.Update, new)
+	return r.appendRow(changes, cdc.Update, after)
 }
 
 func (r *relation) appendRow(changes *cdc.Changes, op cdc.Op, tuple []field) (err error) {

@@ -64,7 +64,7 @@ func (w *writer) check(ctx context.Context) (Report, error) {
 		case unfit == nil:
 			report.Ready = append(report.Ready, t.Name)
 			report.Problems = append(report.Problems, t.Warnings...)
-		case w.Tables.Names(t.Name) && !(checkpoint.Has(t.Name) && checkpoint.Streams()): // a running pipeline must go on
+		case w.Tables.Names(t.Name) && (!checkpoint.Has(t.Name) || !checkpoint.Streams()): // a running pipeline must go on
 			report.Problems = append(report.Problems, unfit)
 		default:
 			report.Skipped = append(report.Skipped, unfit)

@@ -85,7 +85,9 @@ func (p *Pipeline) Run(ctx context.Context) error {
 	w.work = merge.Workspace{Output: p.Output, Dir: p.StateDir}
 	defer w.source.Close()
 	report, err := w.check(ctx)
-	if err != nil {
+	if ctx.Err() != nil {
+		return w.stopped()
+	} else if err != nil {
 		return err
 	}
 	if report.Problems.Err() != nil {
@@ -142,14 +144,19 @@ func (w *writer) runSessions(ctx context.Context) error {
 			case <-ctx.Done():
 			}
 		}
-		switch stopped := ctx.Err() != nil && (retry || errors.Is(err, context.Canceled)); {
-		case stopped && w.Once:
-			return errors.New("stopped before the lake had caught up")
-		case stopped:
-			return nil
+		if ctx.Err() != nil && (retry || errors.Is(err, context.Canceled)) {
+			return w.stopped()
 		}
 		return err
 	}
+}
+
+// stopped returns the outcome of being told to stop, which is a daemon's normal end.
+func (w *writer) stopped() error {
+	if w.Once {
+		return errors.New("stopped before the lake had caught up")
+	}
+	return nil
 }
 
 // leave frees the source's log if no table depends on it, and otherwise says what holds it.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -38,7 +39,7 @@ func Classify(err error) error {
 	}
 	switch code := Code(err); {
 	case code == lockNotAvailable, code == ObjectInUse,
-		code != "" && strings.Contains("08 40 53 57", code[:2]), // connection, rollback, resources, operator
+		len(code) > 2 && slices.Contains([]string{"08", "40", "53", "57"}, code[:2]), // connection, rollback, resources, operator
 		errors.As(err, new(net.Error)), errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF),
 		errors.Is(err, pgconn.ErrConnClosed), errors.Is(err, context.DeadlineExceeded):
 		return problem.Transient(err)

@@ -27,5 +27,5 @@ func (s *Schema) Misfit(column int, cause error, cell func(column int) []byte, i
 	if !shellSafe.MatchString(override) {
 		override = "'" + strings.ReplaceAll(override, "'", `'\''`) + "'"
 	}
-	return problem.New("%s: %v", where, cause).Fix("run with --type %s, or change the value", override)
+	return problem.New("%s: %v", where, cause).Fix("run with --type %s, or change the value and run tailrace resync", override)
 }

@@ -84,7 +84,7 @@ def filters(column: str, cells: list[Any], kind: pa.DataType) -> Iterator[tuple[
     if pa.types.is_floating(kind):
         yield where.IsNaN(column), sum(cell != cell for cell in cells)
     ordered = [cell for cell in cells if cell is not None and cell == cell]
-    comparisons = [(where.EqualTo, operator.eq)]
+    comparisons: list[tuple[Any, Any]] = [(where.EqualTo, operator.eq)]
     if not pa.types.is_boolean(kind):
         comparisons += [(where.GreaterThanOrEqual, operator.ge), (where.LessThanOrEqual, operator.le)]
     for value in set(ordered):

@@ -25,20 +25,20 @@ type tool struct {
 }
 
 var tools = map[string]tool{
-	"postgres":    {program: "initdb", conda: "postgresql=18", apt: "postgresql", brew: "postgresql@18", system: "usr/lib/postgresql/*/bin"},
-	"postgres-14": {program: "initdb", conda: "postgresql=14", brew: "postgresql@14"},
-	"postgres-15": {program: "initdb", conda: "postgresql=15", brew: "postgresql@15"},
-	"postgres-16": {program: "initdb", conda: "postgresql=16", brew: "postgresql@16"},
-	"postgres-17": {program: "initdb", conda: "postgresql=17", brew: "postgresql@17"},
-	"pgbouncer":   {program: "pgbouncer", apt: "pgbouncer", brew: "pgbouncer", system: "usr/sbin"},
-	"pyiceberg":   {program: "python", conda: "python=3.13 pyiceberg=0.11 sqlalchemy pyarrow", pip: "pyiceberg[pyarrow,sql-sqlite]==0.11.*"},
-	"trino":       {program: "java", conda: "trino-server=434"},
-	"golangci":    {program: "golangci-lint", conda: "golangci-lint=2.12", brew: "golangci-lint"},
-	"pylint":      {program: "ruff", conda: "ruff mypy", pip: "ruff mypy"},
-	"adbc":        {program: "python", conda: "adbc-driver-postgresql pyarrow importlib_resources", pip: "adbc-driver-postgresql pyarrow"},
-	"connectorx":  {program: "python", conda: "connectorx pyarrow", pip: "connectorx pyarrow"},
-	"spark":       {program: "python", conda: "pyspark openjdk=17"},
-	"jdbc":        {program: "postgresql.jar", apt: "libpostgresql-jdbc-java", system: "usr/share/java"},
+	"postgres":      {program: "initdb", conda: "postgresql=18", apt: "postgresql", brew: "postgresql@18", system: "usr/lib/postgresql/*/bin"},
+	"postgres-14":   {program: "initdb", conda: "postgresql=14", brew: "postgresql@14"},
+	"postgres-15":   {program: "initdb", conda: "postgresql=15", brew: "postgresql@15"},
+	"postgres-17":   {program: "initdb", conda: "postgresql=17", brew: "postgresql@17"},
+	"postgres-16.4": {program: "initdb", conda: "postgresql=16.4"}, // has the bug that Settle works around
+	"pgbouncer":     {program: "pgbouncer", apt: "pgbouncer", brew: "pgbouncer", system: "usr/sbin"},
+	"pyiceberg":     {program: "python", conda: "python=3.13 pyiceberg=0.11 sqlalchemy pyarrow", pip: "pyiceberg[pyarrow,sql-sqlite]==0.11.*"},
+	"trino":         {program: "java", conda: "trino-server=434"},
+	"golangci":      {program: "golangci-lint", conda: "golangci-lint=2.12", brew: "golangci-lint"},
+	"pylint":        {program: "ruff", conda: "ruff mypy", pip: "ruff mypy"},
+	"adbc":          {program: "python", conda: "adbc-driver-postgresql pyarrow importlib_resources", pip: "adbc-driver-postgresql pyarrow"},
+	"connectorx":    {program: "python", conda: "connectorx pyarrow", pip: "connectorx pyarrow"},
+	"spark":         {program: "python", conda: "pyspark openjdk=17"},
+	"jdbc":          {program: "postgresql.jar", apt: "libpostgresql-jdbc-java", system: "usr/share/java"},
 }
 
 // ErrUnavailable means that no package manager on this machine could provide a tool.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 )
 
 // readAhead is how much is read at once while a cursor visits most blocks.
@@ -100,7 +101,7 @@ func (c *cursor) load(level int, offset int64) {
 	if level == 0 {
 		b, err = c.readLeaf(offset)
 	} else {
-		b = append(c.levels[level].block[:0], make([]byte, blockSize)...)
+		b = slices.Grow(c.levels[level].block[:0], blockSize)[:blockSize]
 		_, err = c.file.ReadAt(b, offset)
 	}
 	if err == nil && binary.LittleEndian.Uint32(b) != b.checksum() {
