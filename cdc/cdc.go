@@ -51,6 +51,11 @@ type Resume struct {
 // ErrGap means that the log has lost changes, but can go on once all tables have been copied again.
 var ErrGap = errors.New("the log is incomplete")
 
+// Lost returns the problem of a log that does not go on from where the lake is.
+func Lost(format string, args ...any) error {
+	return problem.New(format, args...).Fix("if --source is right, run tailrace resync, and the next start copies all tables again")
+}
+
 // Log is an open change stream. Read runs on one goroutine; the other methods may run beside it.
 type Log interface {
 	Anchor() Anchor
@@ -63,7 +68,7 @@ type Log interface {
 
 	// Admit makes the source log a table's changes. That may change its fingerprint.
 	Admit(ctx context.Context, t *Table) error
-	// Settle waits until Admit holds for every transaction that is still to commit.
+	// Settle waits until Read is sure to deliver all changes to followed tables that a view opened now would miss.
 	Settle(ctx context.Context) error
 	// Retain undoes Admit for all other tables.
 	Retain(ctx context.Context, tables []*Table) error

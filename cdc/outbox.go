@@ -64,6 +64,9 @@ func (o *Outbox) Fault(t *Table, at table.Position, cause error) {
 	}
 }
 
+// Inside reports whether anything has happened since the last boundary.
+func (o *Outbox) Inside() bool { return o.inside || len(o.changes) > 0 }
+
 // Due reports whether the reader, which is between transactions, should call Boundary.
 func (o *Outbox) Due() bool { return o.inside || time.Since(o.sent) >= outboxDelay }
 

@@ -44,6 +44,7 @@ func (t *Table) fold(ctx context.Context) error {
 		return err
 	}
 	t.changes.Rollback(0)
+	t.replaying = false
 	if err := t.index.Add(f.survivors()); err != nil {
 		return err
 	}
@@ -52,7 +53,7 @@ func (t *Table) fold(ctx context.Context) error {
 
 func (f *fold) removes(row uint32) bool {
 	op := f.changes.Ops[row]
-	return op != cdc.Insert && (op != cdc.Update || row == 0 || f.changes.Ops[row-1] != cdc.Before)
+	return f.replaying || op != cdc.Insert && (op != cdc.Update || row == 0 || f.changes.Ops[row-1] != cdc.Before)
 }
 
 // removals is the changes that remove stored rows. rows[ends[i-1]:ends[i]] are those with keys[i].
@@ -102,12 +103,12 @@ func (f *fold) removeStored(stored removals) error {
 		next := stored.start(key) + found[key]
 		if found[key]++; next < stored.ends[key] {
 			f.removed[stored.rows[next]] = at
-			f.index.Kill(at)
 		}
+		f.index.Kill(at)
 		return keyed || next+1 < stored.ends[key]
 	})
 	for key, count := range found {
-		if wanted := stored.ends[key] - stored.start(key); count != wanted && err == nil {
+		if wanted := stored.ends[key] - stored.start(key); count != wanted && err == nil && !f.replaying {
 			err = fmt.Errorf("%w: %d rows have its key", ErrDiverged, count)
 		}
 	}

@@ -34,6 +34,8 @@ type Table struct {
 	changes *cdc.Changes
 	writer  *lake.Writer
 	edit    lake.Edit
+	// replaying reports that some buffered changes may already be part of the rows.
+	replaying bool
 	// handedOver reports that the edit's files may be part of the lake.
 	handedOver bool
 }
@@ -65,6 +67,10 @@ func (t *Table) Apply(ctx context.Context, changes *cdc.Changes, from int) error
 	}
 	return nil
 }
+
+// ExpectReplay says that the next changes may already be part of the rows, wholly or in part.
+// Each then just sets or removes the row with its key, which the table must have.
+func (t *Table) ExpectReplay() { t.replaying = true }
 
 // Buffered returns about how much memory Spill would free.
 func (t *Table) Buffered() int { return t.changes.Rows.Capacity() + t.writer.Buffered() }

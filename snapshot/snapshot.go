@@ -3,6 +3,7 @@ package snapshot
 
 import (
 	"context"
+	"errors"
 
 	"github.com/tailrace-cdc/tailrace/internal/problem"
 	"github.com/tailrace-cdc/tailrace/internal/table"
@@ -30,6 +31,17 @@ type Table struct {
 	Problem *problem.Problem
 }
 
+// ErrChanged means that a table is no longer what a view was opened for.
+var ErrChanged = problem.Transient(errors.New("the table was altered during its copy"))
+
+// ErrGaveWay means that a range was abandoned so that someone else could lock its table.
+var ErrGaveWay = problem.Transient(errors.New("its copy gave way to a statement that was waiting for the table"))
+
+// Refusal returns the problem of a read that the source would refuse again.
+func Refusal(message string) error {
+	return problem.New("the source refused to be read: %s", message).Fix("check the user's rights, and any --query, --where, --split-by or --boundary-query")
+}
+
 // Source is a database that can be copied.
 type Source interface {
 	// Tables describes the selected tables, and reports the options that fit none of them.
@@ -49,7 +61,7 @@ type View interface {
 	Ranges(ctx context.Context, name table.Name) ([]Range, error)
 	NewMapper() Mapper
 	// Window is asked for after a table's last range has been read.
-	Window(ctx context.Context) (low, high table.Position, err error)
+	Window(ctx context.Context, name table.Name) (low, high table.Position, err error)
 	Close()
 }
 

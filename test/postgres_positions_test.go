@@ -190,7 +190,7 @@ func TestPostgresTableIsAddedUnderAnOpenWriter(t *testing.T) {
 	writer := f.session("BEGIN", "INSERT INTO added VALUES (1)")
 	p := f.daemon()
 	f.await(publishedTables, "added t")
-	f.exec("INSERT INTO t VALUES (3, 'while the copy waits')", "INSERT INTO added VALUES (2)")
+	f.exec("INSERT INTO t VALUES (3, 'while the copy waits')")
 	f.converges("t")
 	require.Zero(t, p.count("msg=copied"))
 	writer.exec("COMMIT")

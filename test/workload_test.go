@@ -53,7 +53,7 @@ var sources = []source{{
 		return f.fixture
 	},
 	deleteOneReading: "DELETE FROM readings WHERE ctid = (SELECT ctid FROM readings WHERE sensor = %d LIMIT 1)",
-}}
+}, mysqlSource("mysql"), mysqlSource("mysql-gtid"), mysqlSource("mariadb")}
 
 func forEachSource(t *testing.T, test func(t *testing.T, s source, f *fixture)) {
 	t.Helper()

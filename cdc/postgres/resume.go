@@ -100,7 +100,7 @@ func (s *Source) verify(ctx context.Context, sender *pg.Sender, resume cdc.Resum
 		return anchor, err
 	}
 	if !server.is(resume.Anchor) {
-		return nil, lost("the source is not the database that this destination follows")
+		return nil, cdc.Lost("the source is not the database that this destination follows")
 	}
 	end, err := server.end(ctx, sender, resume.Anchor[timelineKey])
 	if err != nil {
@@ -108,7 +108,7 @@ func (s *Source) verify(ctx context.Context, sender *pg.Sender, resume cdc.Resum
 	}
 	for _, at := range append(resume.Published, resume.From) {
 		if lsnOf(at) > end {
-			return nil, lost("the source was restored or failed over, and lacks transactions that the lake holds")
+			return nil, cdc.Lost("the source was restored or failed over, and lacks transactions that the lake holds")
 		}
 	}
 	if err := s.verifySlot(ctx, resume); err != nil {
@@ -129,18 +129,14 @@ func (s *Source) verifySlot(ctx context.Context, resume cdc.Resume) error {
 		case err != nil:
 			return err
 		case current == nil:
-			return lost("replication slot %s is gone", s.slotName())
+			return cdc.Lost("replication slot %s is gone", s.slotName())
 		case current.Lost:
-			return lost("the source has removed WAL that replication slot %s needed", s.slotName())
+			return cdc.Lost("the source has removed WAL that replication slot %s needed", s.slotName())
 		case lsnOf(current.Confirmed) > lsnOf(resume.From):
-			return lost("replication slot %s is at %s, past the lake's %s", s.slotName(), current.Confirmed, resume.From)
+			return cdc.Lost("replication slot %s is at %s, past the lake's %s", s.slotName(), current.Confirmed, resume.From)
 		}
 		return nil
 	})
-}
-
-func lost(format string, args ...any) error {
-	return problem.New(format, args...).Fix("if --source is right, run tailrace resync, and the next start copies all tables again")
 }
 
 // publicationOID returns "" if there is no publication.

@@ -28,6 +28,7 @@ const logInterval = 10 * time.Second
 type Console struct {
 	bars *mpb.Progress // nil unless stderr is a terminal
 
+	closed sync.Once
 	mu     sync.Mutex
 	copies map[table.Name]*copyStatus
 }
@@ -116,7 +117,7 @@ func (c *Console) CopyEnded(name table.Name) {
 // Close writes out what is left. Nothing may be logged afterwards.
 func (c *Console) Close() {
 	if c.bars != nil {
-		c.bars.Wait()
+		c.closed.Do(c.bars.Wait)
 	}
 }
 

@@ -6,16 +6,19 @@ import (
 	"regexp"
 
 	"github.com/tailrace-cdc/tailrace/cdc"
+	mysqlcdc "github.com/tailrace-cdc/tailrace/cdc/mysql"
 	pgcdc "github.com/tailrace-cdc/tailrace/cdc/postgres"
 	"github.com/tailrace-cdc/tailrace/internal/datafile"
 	"github.com/tailrace-cdc/tailrace/internal/dburl"
 	"github.com/tailrace-cdc/tailrace/internal/lake"
+	"github.com/tailrace-cdc/tailrace/internal/mysql"
 	"github.com/tailrace-cdc/tailrace/internal/pipeline"
 	"github.com/tailrace-cdc/tailrace/internal/postgres"
 	"github.com/tailrace-cdc/tailrace/internal/problem"
 	"github.com/tailrace-cdc/tailrace/internal/storage"
 	"github.com/tailrace-cdc/tailrace/sinks/iceberg"
 	"github.com/tailrace-cdc/tailrace/snapshot"
+	mysqlsnapshot "github.com/tailrace-cdc/tailrace/snapshot/mysql"
 	pgsnapshot "github.com/tailrace-cdc/tailrace/snapshot/postgres"
 )
 
@@ -35,8 +38,20 @@ func Source(url, password string, copies snapshot.Options, changes cdc.Options) 
 			Snapshots: pgsnapshot.New(server, copies),
 			Changes:   func(id string) cdc.Source { return pgcdc.New(server, id, changes) },
 		}, nil
+	case "mysql", "mariadb":
+		server, err := mysql.NewServer(address, password)
+		if err == nil && changes.Publication+changes.Slot != "" {
+			err = problem.New("--publication and --slot are for PostgreSQL").Fix("leave them out")
+		}
+		if err != nil {
+			return pipeline.Source{}, err
+		}
+		return pipeline.Source{
+			Snapshots: mysqlsnapshot.New(server, copies),
+			Changes:   func(string) cdc.Source { return mysqlcdc.New(server, changes) },
+		}, nil
 	}
-	return pipeline.Source{}, problem.New("tailrace cannot read %s sources", address.Scheme).Fix("give a postgres:// URL")
+	return pipeline.Source{}, problem.New("tailrace cannot read %s sources", address.Scheme).Fix("give a postgres://, mysql:// or mariadb:// URL")
 }
 
 var scheme = regexp.MustCompile(`^(\w+)://`)

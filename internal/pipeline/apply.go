@@ -35,7 +35,7 @@ func (s *session) apply(ctx context.Context, event cdc.Event) error {
 		}
 	default:
 		r.changes, r.clamped = r.changes+int64(len(event.Changes.Ops)), r.clamped+event.Changes.Clamped
-		if err := s.tolerate(ctx, r, s.fold(ctx, r.rows, event.Changes, r.low)); err != nil {
+		if err := s.tolerate(ctx, r, s.fold(ctx, r.rows, event.Changes, r.low, r.high)); err != nil {
 			return err
 		}
 		return s.limitMemory(ctx, event.Changes.Rows.Size())
@@ -43,8 +43,11 @@ func (s *session) apply(ctx context.Context, event cdc.Event) error {
 	return nil
 }
 
-// fold applies the changes that come after low.
-func (s *session) fold(ctx context.Context, rows *merge.Table, changes *cdc.Changes, low table.Position) error {
+// fold applies the changes that come after low. The rows may already hold those up to high.
+func (s *session) fold(ctx context.Context, rows *merge.Table, changes *cdc.Changes, low, high table.Position) error {
+	if low != high && s.log.Covers(high, changes.Transactions[0].At) {
+		rows.ExpectReplay()
+	}
 	return rows.Apply(ctx, changes, changes.FirstRow(func(at table.Position) bool { return s.log.Covers(low, at) }))
 }
 

@@ -54,7 +54,7 @@ func (s *session) catchUp(ctx context.Context, done *result) error {
 			return err
 		}
 		done.changes, done.clamped = done.changes+int64(len(changes.Ops)), done.clamped+changes.Clamped
-		if err := s.fold(ctx, done.rows, changes, done.low); err != nil {
+		if err := s.fold(ctx, done.rows, changes, done.low, done.high); err != nil {
 			return err
 		}
 		if done.rows.Buffered() > bufferBudget/(2*s.Mappers) {

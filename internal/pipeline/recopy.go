@@ -120,7 +120,7 @@ func (s *session) copyTables(ctx context.Context, jobs []copyJob) {
 		copies = append(copies, s.copyInto(job.ctx, rows, job.name, func(progress snapshot.Progress, err error) {
 			done := result{job: job.job, clamped: progress.Clamped, err: err}
 			if done.err == nil {
-				done.low, done.high, done.err = view.Window(job.ctx)
+				done.low, done.high, done.err = view.Window(job.ctx, job.name)
 			}
 			if done.err == nil {
 				done.rows, done.err = rows.Table(job.ctx)

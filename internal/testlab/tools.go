@@ -30,6 +30,11 @@ var tools = map[string]tool{
 	"postgres-15":   {program: "initdb", conda: "postgresql=15", brew: "postgresql@15"},
 	"postgres-17":   {program: "initdb", conda: "postgresql=17", brew: "postgresql@17"},
 	"postgres-16.4": {program: "initdb", conda: "postgresql=16.4"}, // has the bug that Settle works around
+	"mysql":         {program: "mysqld", conda: "mysql-server=8.4 mysql-client=8.4", brew: "mysql@8.4"},
+	"mysql-5.7":     {program: "mysqld", conda: "mysql=5.7"},
+	"mysql-8.0":     {program: "mysqld", conda: "mysql-server=8.0", brew: "mysql@8.0"},
+	"mysql-9":       {program: "mysqld", conda: "mysql-server=9", brew: "mysql"},
+	"mariadb":       {program: "mariadbd", apt: "mariadb-server-core mariadb-client-core mariadb-client", brew: "mariadb", system: "usr/sbin"},
 	"pgbouncer":     {program: "pgbouncer", apt: "pgbouncer", brew: "pgbouncer", system: "usr/sbin"},
 	"pyiceberg":     {program: "python", conda: "python=3.13 pyiceberg=0.11 sqlalchemy pyarrow", pip: "pyiceberg[pyarrow,sql-sqlite]==0.11.*"},
 	"trino":         {program: "java", conda: "trino-server=434"},
@@ -38,7 +43,7 @@ var tools = map[string]tool{
 	"adbc":          {program: "python", conda: "adbc-driver-postgresql pyarrow importlib_resources", pip: "adbc-driver-postgresql pyarrow"},
 	"connectorx":    {program: "python", conda: "connectorx pyarrow", pip: "connectorx pyarrow"},
 	"spark":         {program: "python", conda: "pyspark openjdk=17"},
-	"jdbc":          {program: "postgresql.jar", apt: "libpostgresql-jdbc-java", system: "usr/share/java"},
+	"jdbc":          {program: "mariadb-java-client.jar", apt: "libpostgresql-jdbc-java libmariadb-java", system: "usr/share/java"},
 }
 
 // ErrUnavailable means that no package manager on this machine could provide a tool.

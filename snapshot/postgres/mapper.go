@@ -57,7 +57,7 @@ func (m *mapper) Read(ctx context.Context, r snapshot.Range, write func(*table.B
 		if err := tx.QueryRow(ctx, rewrittenQuery).Scan(&rewritten); err != nil || !rewritten {
 			return err
 		}
-		return errChanged
+		return snapshot.ErrChanged
 	})
 	if err != nil {
 		return 0, err
@@ -98,7 +98,7 @@ func (w *rowWriter) Write(message []byte) (int, error) {
 		if len(row) == 0 || bytes.Equal(row, copyTrailer) {
 			return len(message), nil
 		}
-		return 0, errChanged
+		return 0, snapshot.ErrChanged
 	}
 	if err := w.appendRow(row[2:]); err != nil {
 		return 0, err

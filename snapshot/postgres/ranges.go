@@ -18,7 +18,7 @@ type part struct{ from, condition string }
 func (v *view) Ranges(ctx context.Context, name table.Name) ([]snapshot.Range, error) {
 	t := v.tables[name]
 	if t == nil {
-		return nil, errChanged
+		return nil, snapshot.ErrChanged
 	}
 	var parts []part
 	err := v.read(ctx, v.planner, func(tx pgx.Tx) (err error) {
@@ -31,7 +31,7 @@ func (v *view) Ranges(ctx context.Context, name table.Name) ([]snapshot.Range, e
 	})
 	var ranges []snapshot.Range
 	for _, p := range parts {
-		ranges = append(ranges, snapshot.Range{Table: name, Query: "SELECT " + t.selectList + " FROM " + p.from + " WHERE " + p.condition + v.filter()})
+		ranges = append(ranges, snapshot.Range{Table: name, Query: "SELECT " + t.selectList + " FROM " + p.from + " WHERE " + p.condition + v.options.Filter()})
 	}
 	return ranges, err
 }
@@ -42,13 +42,6 @@ func (v *view) from(t *viewTable, member *pg.Relation) string {
 		return snapshot.Subquery(v.options.Query) + " q"
 	}
 	return member.From() + " AS " + pg.Identifier(t.Table)
-}
-
-func (v *view) filter() string {
-	if v.options.Where == "" {
-		return ""
-	}
-	return " AND (\n" + v.options.Where + "\n)"
 }
 
 type size struct{ Pages, Bytes int64 }

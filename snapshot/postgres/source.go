@@ -9,7 +9,6 @@ import (
 
 	pg "github.com/tailrace-cdc/tailrace/internal/postgres"
 	"github.com/tailrace-cdc/tailrace/internal/problem"
-	"github.com/tailrace-cdc/tailrace/internal/table"
 	"github.com/tailrace-cdc/tailrace/snapshot"
 )
 
@@ -47,11 +46,7 @@ func (s *Source) Tables(ctx context.Context) (tables []snapshot.Table, problems 
 		if err != nil {
 			return err
 		}
-		selection := s.options.Tables
-		if s.options.Query != "" {
-			selection = table.Selection{}
-		}
-		problems = catalog.Inventory().Check(selection, s.options.Types)
+		problems = s.options.Check(catalog.Inventory())
 		for _, relation := range catalog.Selected {
 			tables = append(tables, s.describe(catalog, relation, keys.Primary(relation)))
 		}
@@ -84,20 +79,8 @@ func (s *Source) describe(catalog *pg.Catalog, relation *pg.Relation, key *pg.Ke
 	return described
 }
 
-// pick returns the named columns, or all if none is named.
-func pick(flag string, names []string, all []*pg.Column) ([]*pg.Column, *problem.Problem) {
-	if len(names) == 0 {
-		return all, nil
-	}
-	columns, known := make([]*pg.Column, len(names)), pg.ColumnNames(all)
-	for i, name := range names {
-		index, unfit := snapshot.FindColumn(flag, name, known)
-		if unfit != nil {
-			return nil, unfit
-		}
-		columns[i] = all[index]
-	}
-	return columns, nil
+func pick(flag string, typed []string, all []*pg.Column) ([]*pg.Column, *problem.Problem) {
+	return snapshot.Pick(flag, typed, all, pg.ColumnNames(all))
 }
 
 // readCatalog returns what read does, or a catalog whose one relation is the user's query.
@@ -142,6 +125,5 @@ func refusal(err error) error {
 	if pg.Code(err) == "" || problem.IsTransient(pg.Classify(err)) {
 		return pg.Classify(err)
 	}
-	return problem.New("the source refused to be read: %s", pg.Message(err)).
-		Fix("check the role's rights, and any --query, --where, --split-by or --boundary-query")
+	return snapshot.Refusal(pg.Message(err))
 }

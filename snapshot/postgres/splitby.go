@@ -8,7 +8,6 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 
 	pg "github.com/tailrace-cdc/tailrace/internal/postgres"
-	"github.com/tailrace-cdc/tailrace/internal/problem"
 	"github.com/tailrace-cdc/tailrace/snapshot"
 )
 
@@ -83,7 +82,7 @@ func (v *view) cutsQuery(ctx context.Context, tx pgx.Tx, t *viewTable, column *p
 			return "", err
 		}
 		if len(statement.Fields) != 2 {
-			return "", problem.New("--boundary-query does not return two columns").Fix("select the least and the greatest value of the --split-by column")
+			return "", snapshot.ErrBoundaries
 		}
 		return fmt.Sprintf("SELECT %s FROM (SELECT * FROM %s b LIMIT 1) b (low, high), (SELECT %d) n (steps), generate_series(1, steps - 1) step",
 			interpolation, boundaries, count), nil
@@ -101,5 +100,5 @@ func (v *view) cutsQuery(ctx context.Context, tx pgx.Tx, t *viewTable, column *p
 		from += fmt.Sprintf(" TABLESAMPLE SYSTEM (%g)", 100*sampledPages/float64(max(pages, sampledPages)))
 	}
 	return fmt.Sprintf(`SELECT DISTINCT ON (tile) cut FROM (SELECT %s, ntile(%d) OVER (ORDER BY %[1]s) FROM %[3]s WHERE %[1]s IS NOT NULL%[4]s) s (cut, tile)
-		WHERE tile > 1 ORDER BY tile, cut`, pg.Identifier(column.Name), count, from, v.filter()), nil
+		WHERE tile > 1 ORDER BY tile, cut`, pg.Identifier(column.Name), count, from, v.options.Filter()), nil
 }

@@ -3,7 +3,6 @@ package postgres
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,12 +11,9 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	pg "github.com/tailrace-cdc/tailrace/internal/postgres"
-	"github.com/tailrace-cdc/tailrace/internal/problem"
 	"github.com/tailrace-cdc/tailrace/internal/table"
 	"github.com/tailrace-cdc/tailrace/snapshot"
 )
-
-var errChanged = problem.Transient(errors.New("the table was altered during its copy"))
 
 // view is a snapshot that one transaction, which locks no table, keeps open for all others to import.
 type view struct {
@@ -130,7 +126,7 @@ func (v *view) read(ctx context.Context, session *pg.Session, work func(tx pgx.T
 		return refusal(work(tx))
 	})
 	if _, yielded := v.yielded.Load(pid); yielded && err != nil {
-		return problem.Transient(errors.New("its copy gave way to a statement that was waiting for the table"))
+		return snapshot.ErrGaveWay
 	}
 	return err
 }
@@ -144,7 +140,9 @@ func (v *view) Size(name table.Name) (bytes int64) {
 	return bytes
 }
 
-func (v *view) Window(context.Context) (low, high table.Position, err error) { return v.at, v.at, nil }
+func (v *view) Window(context.Context, table.Name) (low, high table.Position, err error) {
+	return v.at, v.at, nil
+}
 
 func (v *view) Close() {
 	v.stop()

@@ -38,3 +38,38 @@ func (o Options) QueryName(namespace string) table.Name {
 func Subquery(query string) string {
 	return "(\n" + strings.TrimRight(strings.ReplaceAll(query, "$CONDITIONS", "(1 = 1)"), "; \t\r\n") + "\n)"
 }
+
+// Pick returns the typed columns among all, which have the given names. With none typed it returns all.
+func Pick[Column any](flag string, typed []string, all []Column, names []string) ([]Column, *problem.Problem) {
+	if len(typed) == 0 {
+		return all, nil
+	}
+	columns := make([]Column, len(typed))
+	for i, name := range typed {
+		index, unfit := FindColumn(flag, name, names)
+		if unfit != nil {
+			return nil, unfit
+		}
+		columns[i] = all[index]
+	}
+	return columns, nil
+}
+
+// Filter returns Where as a further condition.
+func (o Options) Filter() string {
+	if o.Where == "" {
+		return ""
+	}
+	return " AND (\n" + o.Where + "\n)"
+}
+
+// Check reports the options that stand for nothing in a source.
+func (o Options) Check(inventory table.Inventory) problem.List {
+	if o.Query != "" {
+		return inventory.Check(table.Selection{}, o.Types)
+	}
+	return inventory.Check(o.Tables, o.Types)
+}
+
+// ErrBoundaries is the problem of a BoundaryQuery of the wrong shape.
+var ErrBoundaries = problem.New("--boundary-query does not return two columns").Fix("select the least and the greatest value of the --split-by column")

@@ -1,0 +1,241 @@
+package mysql
+
+import (
+	"context"
+	"encoding/binary"
+	"fmt"
+
+	"github.com/go-mysql-org/go-mysql/mysql"
+	"github.com/go-mysql-org/go-mysql/replication"
+	"github.com/google/uuid"
+
+	"github.com/tailrace-cdc/tailrace/cdc"
+	my "github.com/tailrace-cdc/tailrace/internal/mysql"
+	"github.com/tailrace-cdc/tailrace/internal/problem"
+	"github.com/tailrace-cdc/tailrace/internal/table"
+)
+
+// decoder turns one reading of the binlog into events.
+type decoder struct {
+	ctx context.Context
+	log *log
+	out *cdc.Outbox
+
+	// at is the end of the last event, and gtids the transactions up to there.
+	at    my.Position
+	gtids my.GTIDs
+	// transaction is the position of the one being read, or empty. It began at began.
+	transaction table.Position
+	began       my.Position
+	// explicit reports that the transaction goes on until a commit, and not for just one statement.
+	explicit bool
+	touched  []*cdc.Table
+
+	tables map[table.Name]*watched
+	maps   map[uint64]*tableMap
+	// floors holds, in a replay, each table's last transaction that is to be skipped.
+	floors map[*cdc.Table]my.Position
+
+	xa       *prepared // the XA transaction being read
+	prepared map[string]*prepared
+	payloads payloadReader
+
+	before, after [][]byte // the values of the row being read
+}
+
+// watched is a table whose changes matter: for its own sake, or because they cascade.
+type watched struct {
+	table    *cdc.Table
+	children map[*cdc.Table][]trigger
+}
+
+func (l *log) newDecoder(ctx context.Context, from my.Position, out *cdc.Outbox, tables []*cdc.Table) *decoder {
+	d := &decoder{ctx: ctx, log: l, out: out, at: from, gtids: my.ParseGTIDs(from.GTIDs), prepared: map[string]*prepared{}}
+	d.follow(tables)
+	return d
+}
+
+func (d *decoder) key(name table.Name) table.Name {
+	if d.log.dialect.foldsNames {
+		return table.Name{Namespace: fold(name.Namespace), Table: fold(name.Table)}
+	}
+	return name
+}
+
+func (d *decoder) follow(tables []*cdc.Table) {
+	d.tables, d.maps = map[table.Name]*watched{}, map[uint64]*tableMap{}
+	watch := func(name table.Name) *watched {
+		if name = d.key(name); d.tables[name] == nil {
+			d.tables[name] = &watched{children: map[*cdc.Table][]trigger{}}
+		}
+		return d.tables[name]
+	}
+	for _, t := range tables {
+		watch(t.Name).table = t
+		for _, trigger := range nativeOf(t).triggers {
+			parent := watch(trigger.parent)
+			parent.children[t] = append(parent.children[t], trigger)
+		}
+	}
+}
+
+func (d *decoder) position() my.Position {
+	if d.at.HasGTIDs {
+		d.at.GTIDs = d.gtids.String()
+	}
+	return d.at
+}
+
+// run decodes until between, which is called between transactions, is done.
+func (d *decoder) run(paced bool, between func(idle bool) (done bool, err error)) error {
+	started := false
+	return d.log.dump(d.ctx, d.position(), paced, func(event []byte) (bool, error) {
+		if typeOf(event) != replication.ROTATE_EVENT || d.transaction == "" {
+			d.advance(event)
+		}
+		if err := d.decode(event); err != nil {
+			return false, err
+		}
+		// Until the server has named its file, the coordinates may be another server's.
+		if started = started || typeOf(event) == replication.FORMAT_DESCRIPTION_EVENT; d.transaction != "" || !started {
+			return d.out.Closed(), nil
+		}
+		return between(typeOf(event) == replication.HEARTBEAT_EVENT)
+	})
+}
+
+func (d *decoder) runTo(end my.Position) error {
+	return d.run(false, func(bool) (bool, error) {
+		if end.HasGTIDs && d.at.HasGTIDs {
+			return d.position().Covers(end), nil
+		}
+		return d.at.Covers(end.Coordinates()), nil
+	})
+}
+
+// advance moves the coordinates past an event. Its header has 32 bits of them, or none.
+func (d *decoder) advance(event []byte) {
+	end := uint64(binary.LittleEndian.Uint32(event[13:]))
+	if d.transaction == "" {
+		d.began = d.at.Coordinates()
+	}
+	switch kind := typeOf(event); {
+	case kind == replication.ROTATE_EVENT && len(event) > headerSize+8:
+		d.at.File, d.at.Offset, d.at.Created = string(event[headerSize+8:]), binary.LittleEndian.Uint64(event[headerSize:]), 0
+	case kind == replication.FORMAT_DESCRIPTION_EVENT:
+		d.at.Created, d.at.Offset = binary.LittleEndian.Uint32(event), max(d.at.Offset, end)
+	case end == 0:
+	case end < d.at.Offset%(1<<32) && d.transaction != "":
+		d.at.Offset = (d.at.Offset>>32+1)<<32 | end
+	default:
+		d.at.Offset = max(d.at.Offset, d.at.Offset>>32<<32|end)
+	}
+}
+
+func (d *decoder) decode(event []byte) error {
+	kind, body := typeOf(event), event[headerSize:]
+	if format, isRows := rowFormats[kind]; isRows || kind == replication.TABLE_MAP_EVENT {
+		switch {
+		case d.transaction == "":
+			return errMalformed
+		case d.xa != nil:
+			return d.xa.keep(event)
+		case isRows:
+			return d.rows(format, body)
+		}
+		return d.mapTable(body)
+	}
+	switch kind {
+	case replication.GTID_EVENT, replication.GTID_TAGGED_LOG_EVENT, replication.ANONYMOUS_GTID_EVENT, replication.MARIADB_GTID_EVENT:
+		return d.begin(event)
+	case replication.XID_EVENT:
+		d.transaction = ""
+	case replication.QUERY_EVENT, replication.MARIADB_QUERY_COMPRESSED_EVENT:
+		return d.query(body, kind != replication.QUERY_EVENT)
+	case replication.XA_PREPARE_LOG_EVENT:
+		return d.prepare(body)
+	case replication.TRANSACTION_PAYLOAD_EVENT:
+		return d.payloads.each(body, d.decode)
+	case replication.EXECUTE_LOAD_QUERY_EVENT:
+		d.faultAll(errStatement)
+	case replication.INCIDENT_EVENT:
+		return fmt.Errorf("%w: the source noted that it could not log some changes", cdc.ErrGap)
+	case replication.ROTATE_EVENT, replication.FORMAT_DESCRIPTION_EVENT, replication.STOP_EVENT, replication.HEARTBEAT_EVENT, replication.PREVIOUS_GTIDS_EVENT,
+		replication.INTVAR_EVENT, replication.RAND_EVENT, replication.USER_VAR_EVENT, replication.ROWS_QUERY_EVENT, replication.IGNORABLE_EVENT,
+		replication.BEGIN_LOAD_QUERY_EVENT, replication.APPEND_BLOCK_EVENT, replication.DELETE_FILE_EVENT,
+		replication.TRANSACTION_CONTEXT_EVENT, replication.VIEW_CHANGE_EVENT, replication.MARIADB_ANNOTATE_ROWS_EVENT,
+		replication.MARIADB_BINLOG_CHECKPOINT_EVENT, replication.MARIADB_GTID_LIST_EVENT, replication.MARIADB_START_ENCRYPTION_EVENT:
+	default:
+		return problem.New("the binlog holds an event of type %d, which may change rows", kind).Fix("upgrade tailrace")
+	}
+	return nil
+}
+
+func (d *decoder) begin(event []byte) error {
+	if d.transaction != "" { // the server crashed while writing the last, and has rolled it back
+		d.faultTouched(errRolledBack)
+	}
+	// No boundary lies inside a transaction, so the end of its first event stands for it.
+	at := my.Position{File: d.at.File, Offset: d.at.Offset, HasGTIDs: d.at.HasGTIDs}
+	d.explicit, d.touched, d.xa = false, d.touched[:0], nil
+	switch kind, body := typeOf(event), event[headerSize:]; {
+	case kind == replication.MARIADB_GTID_EVENT && len(body) >= 13:
+		const standalone, preparesXA = 1, 64
+		gtid := mysql.MariadbGTID{DomainID: binary.LittleEndian.Uint32(body[8:]), ServerID: binary.LittleEndian.Uint32(event[5:]), SequenceNumber: binary.LittleEndian.Uint64(body)}
+		if last := d.gtids.MariaDB[gtid.DomainID]; gtid.SequenceNumber <= last.SequenceNumber && d.at.HasGTIDs {
+			return cdc.Lost("the source's GTIDs run backwards at %s; set gtid_strict_mode", gtid.String())
+		}
+		d.gtids.MariaDB[gtid.DomainID], at.GTIDs, d.explicit = gtid, gtid.String(), body[12]&standalone == 0
+		if body[12]&preparesXA != 0 {
+			d.xa = &prepared{}
+		}
+	case !at.HasGTIDs:
+	case kind == replication.GTID_EVENT && len(body) >= 25:
+		server, number := uuid.UUID(body[1:17]), int64(binary.LittleEndian.Uint64(body[17:]))
+		d.gtids.MySQL.AddGTID(server, number)
+		at.GTIDs = fmt.Sprint(server, ":", number)
+	case kind == replication.GTID_TAGGED_LOG_EVENT:
+		var tagged replication.GtidTaggedLogEvent
+		if err := tagged.Decode(body); err != nil || len(tagged.SID) != len(uuid.UUID{}) {
+			return errMalformed
+		}
+		d.gtids.MySQL.AddGTIDWithTag(uuid.UUID(tagged.SID), tagged.Tag, tagged.GNO)
+		at.GTIDs = fmt.Sprintf("%s:%s:%d", uuid.UUID(tagged.SID), tagged.Tag, tagged.GNO)
+	default:
+		return cdc.Lost("the source has logged a transaction with no GTID")
+	}
+	d.transaction = at.Text()
+	return nil
+}
+
+// wants reports whether the transaction's effect on a followed table is to be delivered.
+func (d *decoder) wants(t *cdc.Table) bool {
+	floor, hasFloor := d.floors[t]
+	return t != nil && (!hasFloor || !floor.Covers(my.ParsePosition(d.transaction)))
+}
+
+func (d *decoder) fault(t *cdc.Table, cause error) {
+	if d.wants(t) {
+		d.out.Fault(t, d.transaction, cause)
+	}
+}
+
+// faultFamily gives up on a table, and on those to which its changes cascade.
+func (d *decoder) faultFamily(w *watched, cause error) {
+	d.fault(w.table, cause)
+	for child := range w.children {
+		d.fault(child, cause)
+	}
+}
+
+func (d *decoder) faultAll(cause error) {
+	for _, w := range d.tables {
+		d.fault(w.table, cause)
+	}
+}
+
+func (d *decoder) faultTouched(cause error) {
+	for _, t := range d.touched {
+		d.fault(t, cause)
+	}
+}

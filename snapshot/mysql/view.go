@@ -1,0 +1,97 @@
+package mysql
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	my "github.com/tailrace-cdc/tailrace/internal/mysql"
+	"github.com/tailrace-cdc/tailrace/internal/table"
+	"github.com/tailrace-cdc/tailrace/snapshot"
+)
+
+// view reads in one of two ways, since MySQL has no snapshot that connections can share.
+//
+// For a backfill, transactions that all began at one moment take turns at the ranges. For the log,
+// each range of a keyed table is read when its turn comes, and replaying the log makes them one moment.
+type view struct {
+	*Source
+	catalog *my.Catalog
+	tables  map[table.Name]*viewTable // nil for a table that is no longer as it was described
+	planner *my.Session
+	// transactions is nil in a view for the log.
+	transactions chan *my.Conn
+	// exact holds the position of each table with no key.
+	exact sync.Map
+}
+
+type viewTable struct {
+	*my.Table
+	layout *my.Layout
+}
+
+func (s *Source) open(ctx context.Context, schemas []*table.Schema) (*view, error) {
+	catalog, err := s.readCatalog(ctx)
+	if err != nil {
+		return nil, err
+	}
+	v := &view{Source: s, catalog: catalog, tables: map[table.Name]*viewTable{}, planner: s.server.NewSession()}
+	for _, t := range catalog.Selected {
+		i := slices.IndexFunc(schemas, func(schema *table.Schema) bool { return schema.Name == t.Name })
+		if i < 0 {
+			continue
+		}
+		columns, _ := snapshot.Pick("", schemas[i].ColumnNames(), t.Columns, t.ColumnNames())
+		layout, unfit := catalog.NewLayout(t, columns, s.options.Types)
+		if unfit == nil && slices.Equal(layout.Schema.Columns, schemas[i].Columns) && slices.Equal(layout.Schema.Key, schemas[i].Key) {
+			v.tables[t.Name] = &viewTable{t, layout}
+		}
+	}
+	return v, nil
+}
+
+// OpenForLog implements snapshot.Source.
+func (s *Source) OpenForLog(ctx context.Context, tables []*table.Schema) (snapshot.View, error) {
+	return s.open(ctx, tables)
+}
+
+// Open implements snapshot.Source.
+func (s *Source) Open(ctx context.Context, tables []*table.Schema) (snapshot.View, error) {
+	v, err := s.open(ctx, tables)
+	if err != nil {
+		return nil, err
+	}
+	v.transactions = make(chan *my.Conn, s.options.Mappers)
+	if err := v.beginTransactions(ctx); err != nil {
+		v.Close()
+		return nil, err
+	}
+	return v, nil
+}
+
+func (v *view) Size(name table.Name) int64 {
+	if t := v.tables[name]; t != nil {
+		return t.Bytes
+	}
+	return 0
+}
+
+// Window has no low end for a keyed table: the log delivers every transaction that its ranges may have missed.
+func (v *view) Window(ctx context.Context, name table.Name) (low, high table.Position, err error) {
+	if at, ok := v.exact.Load(name); ok {
+		return at.(table.Position), at.(table.Position), nil
+	}
+	err = v.planner.Do(ctx, func(c *my.Conn) error {
+		status, err := c.Status(ctx)
+		high = status.Coordinates().Text() // a transaction is visible a moment before its GTID is
+		return err
+	})
+	return my.Beginning, high, err
+}
+
+func (v *view) Close() {
+	v.planner.Close()
+	for len(v.transactions) > 0 {
+		(<-v.transactions).Close()
+	}
+}
