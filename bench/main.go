@@ -3,12 +3,14 @@
 package main
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"log"
 	"os"
 	"regexp"
 	"runtime"
+	"slices"
 
 	"github.com/tailrace-cdc/tailrace/internal/testlab"
 )
@@ -48,7 +50,7 @@ func main() {
 }
 
 // limits holds the programs that do only the unavoidable part of a job. The benchmark runs itself as them.
-var limits = map[string]func(url string, queries []string) error{"discard-postgres": discardPostgres}
+var limits = map[string]func(url string, queries []string) error{"discard-postgres": discardPostgres, "discard-mysql": discardMySQL}
 
 func (b *bench) run() (err error) {
 	if b.reader, err = testlab.PyIceberg(); err != nil {
@@ -60,8 +62,11 @@ func (b *bench) run() (err error) {
 	defer os.RemoveAll(b.dir)
 	fmt.Printf("%d rows, %d changes, %d readers, median of %d\n", b.rows, b.changes, readers, b.repeats)
 	defer b.report.print()
-	return b.postgres()
+	return errors.Join(b.postgres(), b.mysql())
 }
+
+// wants reports whether any of the groups was asked for.
+func (b *bench) wants(groups ...string) bool { return slices.ContainsFunc(groups, b.only.MatchString) }
 
 // group runs part of the benchmark, if it was asked for.
 func (b *bench) group(name string, run func() error) error {

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io/fs"
 	"log"
-	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -99,6 +98,19 @@ func (b *bench) measure(c contender, run int) (result, error) {
 	return r, err
 }
 
+// prepare runs contenders for what they leave behind, and not for the report.
+func (b *bench) prepare(contenders ...contender) error {
+	for run := range b.repeats {
+		for _, c := range contenders {
+			c.keep = true
+			if _, err := b.measure(c, run); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
 func parquetMB(dir string) (size float64) {
 	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error { // some contenders write nothing
 		if err == nil && strings.HasSuffix(path, ".parquet") {
@@ -109,23 +121,6 @@ func parquetMB(dir string) (size float64) {
 		return nil
 	})
 	return size
-}
-
-// checker returns a check against a source table's checksums. An empty table name reads plain Parquet.
-func (b *bench) checker(namespace, table string, want map[string]int64, ignored ...string) func(dir string) error {
-	return func(dir string) error {
-		got, err := b.reader.Checksums(testlab.LakeTable{Dest: dir, Namespace: namespace, Table: table}, "order_id")
-		if err != nil {
-			return err
-		}
-		for _, column := range ignored {
-			got[column] = want[column]
-		}
-		if !maps.Equal(got, want) {
-			return fmt.Errorf("the result differs from the source:\n got %v\nwant %v", got, want)
-		}
-		return nil
-	}
 }
 
 func (b *bench) tailraceCommand(arguments ...string) func(int, string) (*exec.Cmd, error) {
@@ -144,7 +139,7 @@ func peer(tool, url, table, codec string) func(int, string) (*exec.Cmd, error) {
 		command := testlab.Command(bin, "python", "bench/peers/snapshot.py", tool, url, table, "order_id", dir, codec)
 		if tool == "spark" {
 			jars, err := testlab.Tool("jdbc")
-			command.Env = append(command.Env, "JDBC_JARS="+jars+"/postgresql.jar", "JAVA_HOME="+bin+"/../lib/jvm", "SPARK_LOCAL_IP=127.0.0.1")
+			command.Env = append(command.Env, "JDBC_JARS="+jars+"/postgresql.jar:"+jars+"/mariadb-java-client.jar", "JAVA_HOME="+bin+"/../lib/jvm", "SPARK_LOCAL_IP=127.0.0.1")
 			return command, err
 		}
 		return command, nil

@@ -25,6 +25,9 @@ type postgresBench struct {
 }
 
 func (b *bench) postgres() error {
+	if !b.wants("postgres small", "postgres backfill", "postgres changes", "postgres transaction") {
+		return nil
+	}
 	server, err := testlab.StartPostgres("postgres", "shared_buffers=3GB", "max_wal_size=16GB", "checkpoint_timeout=1h", "autovacuum=off",
 		"max_replication_slots=64")
 	if err != nil {
@@ -52,23 +55,14 @@ func (p *postgresBench) psql(arguments ...string) error {
 	return nil
 }
 
-// checksums computes on the server what testlab's Checksums computes from a lake.
-func (p *postgresBench) checksums(table string) (sums map[string]int64, err error) {
-	fields := []string{"'*', count(*)"}
-	for expression, columns := range map[string]string{
-		"%s::int8":                              "order_id customer_id",
-		"%s::int":                               "is_gift",
-		"floor(%s::float8 * 100 + 0.25)":        "total discount",
-		"%s - DATE '1970-01-01'":                "ship_date",
-		"extract(epoch FROM %s) * 1000000":      "created_at updated_at",
-		"length(%s) * 100 + strpos(%[1]s, '1')": "status email address note",
-	} {
-		for column := range strings.FieldsSeq(columns) {
-			fields = append(fields, fmt.Sprintf("'%s', coalesce(sum(((%s)::int8 & 16777215) * ((order_id & 1023) + 1)), 0)", column, fmt.Sprintf(expression, column)))
-		}
-	}
-	err = p.conn.QueryRow(context.Background(), "SELECT json_build_object("+strings.Join(fields, ", ")+") FROM "+table).Scan(&sums)
-	return sums, err
+func (p *postgresBench) checksums(table string) (map[string]int64, error) {
+	names, sums := checksumList(map[string]string{
+		"%s": "order_id customer_id", "%s::int": "is_gift", "floor(%s::float8 * 100 + 0.25)::int8": "total discount", "%s - DATE '1970-01-01'": "ship_date",
+		"(extract(epoch FROM %s) * 1000000)::int8": "created_at updated_at", "length(%s) * 100 + strpos(%[1]s, '1')": "status email address note",
+	})
+	var values []string
+	err := p.conn.QueryRow(context.Background(), "SELECT ARRAY["+sums+"]::text[] FROM "+table).Scan(&values)
+	return zipChecksums(names, values), err
 }
 
 func (p *postgresBench) peer(name, tool, table, codec string, want map[string]int64) contender {

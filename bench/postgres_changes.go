@@ -8,19 +8,6 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/testlab"
 )
 
-// prepare runs contenders for what they leave behind, and not for the report.
-func (b *bench) prepare(contenders ...contender) error {
-	for run := range b.repeats {
-		for _, c := range contenders {
-			c.keep = true
-			if _, err := b.measure(c, run); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
 // follow gives every run a slot of its own before the changes, so that all read the same WAL.
 func (p *postgresBench) follow() error {
 	run := []string{"run", "--once", "--source", p.url, "--table", "orders"}

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"os"
+	"strings"
 	"text/tabwriter"
 )
 
@@ -43,7 +44,11 @@ func (r *report) print() {
 	out := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(out, "\nWork\tSeconds\tCPU-s\tPeak MB\tFiles MB")
 	for _, one := range r.results {
-		fmt.Fprintf(out, "%s\t%.2f\t%.2f\t%.0f\t%.0f\n", one.name, one.seconds, one.cpu, one.memoryMB, one.outputMB)
+		cost := fmt.Sprintf("%.2f\t%.0f", one.cpu, one.memoryMB)
+		if strings.HasSuffix(one.name, "Spark") { // its JVM is not the process that was measured
+			cost = "-\t-"
+		}
+		fmt.Fprintf(out, "%s\t%.2f\t%s\t%.0f\n", one.name, one.seconds, cost, one.outputMB)
 	}
 	fmt.Fprintln(out, "\nRatio\tMeasured\tAt most\t")
 	for _, line := range r.targets {

@@ -53,8 +53,10 @@ func TestLaterWriterFencesTheEarlierAtEveryStep(t *testing.T) {
 			stalled.exits(1, "taken over")
 			later.logs(later.count("msg=committed")+2, "msg=committed").stop().neverCopied()
 		}
-		paused := f.daemon().logs(1, "msg=committed")
+		gate := newGate(t, "written", 3) // frozen anywhere else, it might hold SQLite's lock
+		paused := f.daemonWith(gate.variable).logs(1, atFailpoint)
 		paused.signal(syscall.SIGSTOP)
+		gate.open()
 		later := f.daemon("--state-dir", t.TempDir()).logs(2, "msg=committed")
 		paused.signal(syscall.SIGCONT)
 		paused.exits(1, "taken over")

@@ -19,7 +19,7 @@ func (f mysqlFixture) rangeSizes(flags ...string) (sizes []int) {
 	f.exec("TRUNCATE mysql.general_log; SET GLOBAL log_output = 'TABLE', GLOBAL general_log = ON")
 	f.start(append([]string{"backfill"}, flags...)...).exits(0)
 	f.exec("SET GLOBAL general_log = OFF")
-	for _, row := range f.selectText("SELECT argument FROM mysql.general_log WHERE command_type = 'Execute' AND argument LIKE '% WHERE %'", 1) {
+	for _, row := range f.selectText("SELECT argument FROM mysql.general_log WHERE command_type = 'Execute' AND argument LIKE '% WHERE %' AND argument NOT LIKE '%LIMIT 0'", 1) {
 		size, err := strconv.Atoi(f.value("SELECT count(*) FROM (" + *row[0] + ") r"))
 		require.NoError(f.t, err)
 		sizes = append(sizes, size)
@@ -66,6 +66,15 @@ func TestMySQLBackfillNeedsOnlySelectAndNoBinlog(t *testing.T) {
 	reader.start("backfill", "--columns", "v", "--where", "id = 2").exits(0)
 	f.equalTo("t", "(SELECT v FROM t WHERE id = 2) t")
 	reader.start("run").exits(1, "no binlog", "tailrace backfill")
+}
+
+func TestMySQLStarvedLockFallsBackToOneConnection(t *testing.T) {
+	forEachFlavour(t, func(_ *testing.T, f mysqlFixture) {
+		f.exec(simpleTable + "GRANT LOCK TABLES ON shop.* TO app")
+		f.session("BEGIN", "DELETE FROM t WHERE id = 1")
+		f.start("backfill").exits(0, "reading on one connection")
+		f.equal("t")
+	}, "mysql", "mariadb")
 }
 
 func TestMySQLCheckNamesEachGrantAndSetting(t *testing.T) {

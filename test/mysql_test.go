@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	_ "github.com/go-sql-driver/mysql"
+	"github.com/go-sql-driver/mysql"
 	"github.com/stretchr/testify/require"
 
 	"github.com/tailrace-cdc/tailrace/internal/testlab"
@@ -56,8 +56,12 @@ func startMySQL(t *testing.T, flavour string, options ...string) mysqlFixture {
 	server, err := testlab.StartMySQL(tool, options...)
 	testlab.Require(t, err)
 	t.Cleanup(server.Close)
-	db, err := sql.Open("mysql", "root@unix("+server.Dir+"/socket)/shop?multiStatements=true&charset=utf8mb4&time_zone='%2B00:00'&sql_mode='ALLOW_INVALID_DATES'")
+	config, err := mysql.ParseDSN("root@unix(" + server.Dir + "/socket)/shop?multiStatements=true&charset=utf8mb4&time_zone='%2B00:00'&sql_mode='ALLOW_INVALID_DATES'")
 	require.NoError(t, err)
+	config.Logger = &mysql.NopLogger{} // it would log each connection that a restart breaks
+	connector, err := mysql.NewConnector(config)
+	require.NoError(t, err)
+	db := sql.OpenDB(connector)
 	f := mysqlFixture{newFixture(t, db, server.URL("app:secret"), dialect{"shop", quoteMySQL, canonicalMySQL}), server}
 	f.exec(`CREATE USER IF NOT EXISTS app IDENTIFIED BY 'secret'; GRANT SELECT ON shop.* TO app; GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO app`)
 	if f.oldMySQL() {

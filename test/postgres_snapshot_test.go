@@ -11,8 +11,8 @@ import (
 func TestPostgresRangesHoldEachRowOnce(t *testing.T) {
 	f := newPostgres(t, "log_statement=all", "autovacuum=off")
 	f.exec(`CREATE TYPE size AS ENUM ('small', 'medium', 'large');
-		CREATE COLLATION blind (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
-		CREATE TABLE t (n bigint, "The Text" text COLLATE blind, e size, at timestamptz, x float8, id uuid, padding text);
+		CREATE EXTENSION citext;
+		CREATE TABLE t (n bigint, "The Text" citext, e size, at timestamptz, x float8, id uuid, padding text);
 		CREATE INDEX ON t (n); ANALYZE t;
 		INSERT INTO t SELECT i * i, (ARRAY['a', 'B', 'b', 'É', 'z''\'])[i % 5 + 1] || i % 50, (enum_range(NULL::size))[i % 4],
 			'2024-01-01'::timestamptz + i * INTERVAL '1.5 s', i / 3.0, md5(i::text)::uuid, repeat('x', 1000) FROM generate_series(1::int8, 14000) i;

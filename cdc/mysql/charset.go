@@ -16,12 +16,14 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/table"
 )
 
+const gb18030 = "gb18030"
+
 var unicodeCharsets = map[string]encoding.Encoding{
 	"ucs2": unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM), "utf16": unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM),
 	"utf16le": unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), "utf32": utf32.UTF32(utf32.BigEndian, utf32.IgnoreBOM),
 }
 
-// charset is the server's own conversion of each character of up to three bytes to UTF-8.
+// charset is the server's own conversion of each character to UTF-8.
 // A library's tables would differ from it here and there, and then the log would differ from a copy.
 type charset struct {
 	single   [256]string
@@ -59,6 +61,9 @@ func (set *charset) read(ctx context.Context, c *my.Conn) error {
 		prefixes := map[bool]string{false: "SELECT '' d", true: "SELECT '' d UNION ALL SELECT '8F'"}[width[0][0] == "3"]
 		codes += fmt.Sprintf(" UNION ALL SELECT CONCAT(p.d, a.d, b.d, c.d, d.d) FROM (%s) p, %s a, %[2]s b, %[2]s c, %[2]s d WHERE a.d >= '8'", prefixes, digits)
 	}
+	if set.name == gb18030 {
+		codes += fmt.Sprintf(" UNION ALL SELECT HEX(CONVERT(CONVERT(UNHEX(CONCAT(a.d, b.d, c.d, d.d)) USING ucs2) USING gb18030)) FROM %s a, %[1]s b, %[1]s c, %[1]s d", digits)
+	}
 	rows, err := c.Query(ctx, fmt.Sprintf(`SELECT code, CONVERT(c USING utf8mb4) FROM (SELECT code, CONVERT(UNHEX(code) USING %s) c FROM (%s) codes) chars
 		WHERE CHAR_LENGTH(c) = 1 AND HEX(c) = code`, my.Identifier(set.name), codes))
 	for _, row := range rows {
@@ -75,13 +80,13 @@ func (set *charset) decode(dst, value []byte) ([]byte, error) {
 	dst, start := table.BeginBytes(dst)
 	for len(value) > 0 {
 		text, size := set.single[value[0]], 1
-		for longer := 2; value[0] >= 0x80 && len(set.multiple) > 0 && longer <= min(3, len(value)); longer++ {
+		for longer := 2; value[0] >= 0x80 && len(set.multiple) > 0 && longer <= min(4, len(value)); longer++ {
 			if found, ok := set.multiple[string(value[:longer])]; ok {
 				text, size = found, longer
 				break
 			}
 		}
-		if set.name == "gb18030" && value[0] > 0x80 && size == 1 && len(value) >= 4 { // four bytes, which follow a formula
+		if set.name == gb18030 && value[0] > 0x80 && size == 1 && len(value) >= 4 { // past the basic plane it is a formula
 			converted, _ := simplifiedchinese.GB18030.NewDecoder().Bytes(value[:4])
 			text, size = string(converted), 4
 		}

@@ -48,6 +48,7 @@ func (d *decoder) query(body []byte, compressed bool) error {
 		if d.xa != nil {
 			d.xa.opaque = true
 		}
+	case strings.HasPrefix(sql, "SAVEPOINT "):
 	case strings.HasPrefix(sql, "XA "):
 		if err := d.xaStatement(sql); err != nil {
 			return err

@@ -34,8 +34,7 @@ func (s *session) apply(ctx context.Context, event cdc.Event) error {
 			s.fail(ctx, r, event.Fault)
 		}
 	default:
-		r.changes, r.clamped = r.changes+int64(len(event.Changes.Ops)), r.clamped+event.Changes.Clamped
-		if err := s.tolerate(ctx, r, s.fold(ctx, r.rows, event.Changes, r.low, r.high)); err != nil {
+		if err := s.tolerate(ctx, r, s.fold(ctx, &r.replay, event.Changes)); err != nil {
 			return err
 		}
 		return s.limitMemory(ctx, event.Changes.Rows.Size())
@@ -43,12 +42,27 @@ func (s *session) apply(ctx context.Context, event cdc.Event) error {
 	return nil
 }
 
-// fold applies the changes that come after low. The rows may already hold those up to high.
-func (s *session) fold(ctx context.Context, rows *merge.Table, changes *cdc.Changes, low, high table.Position) error {
-	if low != high && s.log.Covers(high, changes.Transactions[0].At) {
-		rows.ExpectReplay()
+// replay is a table's rows as the log is applied to them.
+type replay struct {
+	rows *merge.Table
+	// The rows hold the transactions before low, may hold those up to high, and from there on are one moment of the source.
+	low, high table.Position
+	// What has happened since the last commit.
+	changes, clamped int64
+}
+
+func (s *session) fold(ctx context.Context, into *replay, changes *cdc.Changes) error {
+	from := changes.FirstRow(func(at table.Position) bool { return s.log.Covers(into.low, at) })
+	if from == len(changes.Ops) {
+		return nil
 	}
-	return rows.Apply(ctx, changes, changes.FirstRow(func(at table.Position) bool { return s.log.Covers(low, at) }))
+	if into.low != into.high && s.log.Covers(into.high, changes.Transactions[0].At) {
+		into.rows.ExpectReplay()
+	} else {
+		into.clamped += changes.Clamped
+	}
+	into.changes += int64(len(changes.Ops) - from)
+	return into.rows.Apply(ctx, changes, from)
 }
 
 // tolerate keeps to one table the errors that a new copy of it cures.

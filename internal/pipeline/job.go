@@ -19,13 +19,11 @@ type job struct {
 	fault cdc.Event
 }
 
-// result is a job's rows: with the log from low to high, they are one moment of the source.
+// result is what a job has made.
 type result struct {
-	job              *job
-	rows             *merge.Table
-	low, high        table.Position
-	changes, clamped int64
-	err              error
+	job *job
+	replay
+	err error
 }
 
 func (s *session) newJob(ctx context.Context, r *replica) *job {
@@ -53,8 +51,7 @@ func (s *session) catchUp(ctx context.Context, done *result) error {
 		if changes == nil || err != nil {
 			return err
 		}
-		done.changes, done.clamped = done.changes+int64(len(changes.Ops)), done.clamped+changes.Clamped
-		if err := s.fold(ctx, done.rows, changes, done.low, done.high); err != nil {
+		if err := s.fold(ctx, &done.replay, changes); err != nil {
 			return err
 		}
 		if done.rows.Buffered() > bufferBudget/(2*s.Mappers) {
@@ -79,8 +76,7 @@ func (s *session) adopt(ctx context.Context, done result) error {
 		done.err = s.catchUp(ctx, &done)
 	}
 	done.job.cancel()
-	r.job, r.rows, r.low, r.high = nil, done.rows, done.low, done.high
-	r.changes, r.clamped = done.changes, done.clamped
+	r.job, r.replay = nil, done.replay
 	if errors.Is(done.err, merge.ErrDamagedIndex) {
 		return done.err
 	} else if done.err != nil {

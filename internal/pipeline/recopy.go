@@ -118,7 +118,7 @@ func (s *session) copyTables(ctx context.Context, jobs []copyJob) {
 	for _, job := range jobs {
 		rows := s.work.NewCopy(job.target)
 		copies = append(copies, s.copyInto(job.ctx, rows, job.name, func(progress snapshot.Progress, err error) {
-			done := result{job: job.job, clamped: progress.Clamped, err: err}
+			done := result{job: job.job, replay: replay{clamped: progress.Clamped}, err: err}
 			if done.err == nil {
 				done.low, done.high, done.err = view.Window(job.ctx, job.name)
 			}

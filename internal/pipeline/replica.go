@@ -24,10 +24,8 @@ type replica struct {
 	// surveyed is the table as last seen, and followed as the log decodes it.
 	surveyed, followed *cdc.Table
 	job                *job
-	rows               *merge.Table
+	replay
 
-	// The rows already hold the transactions before low, and are one moment of the source from high on.
-	low, high table.Position
 	// safe is how far a streaming table's published version is known to be complete.
 	safe table.Position
 	busy bool
@@ -36,8 +34,6 @@ type replica struct {
 	retryAt  time.Time
 	// parkedAs describes the table when it was parked. It gets another try when that changes.
 	parkedAs string
-	// What has happened since the last commit.
-	changes, clamped int64
 }
 
 func (s *session) publishable(r *replica) bool { return r.rows != nil && s.log.Covers(s.at, r.high) }
@@ -48,7 +44,7 @@ func (r *replica) release(ctx context.Context) {
 		r.job.cancel()
 	}
 	closeRows(ctx, r.rows)
-	r.followed, r.job, r.rows, r.busy, r.changes, r.clamped = nil, nil, nil, false, 0, 0
+	r.followed, r.job, r.replay, r.busy = nil, nil, replay{}, false
 }
 
 func closeRows(ctx context.Context, rows *merge.Table) {

@@ -77,14 +77,14 @@ func (s *session) resume(ctx context.Context, r *replica, t *cdc.Table, head lak
 		s.recopy(ctx, r, errors.New("someone else changed the lake table"))
 		return
 	}
-	r.followed, r.Published, r.low, r.high, r.safe = t, head.Stamp.At, head.Stamp.At, head.Stamp.At, s.at
+	r.followed, r.Published, r.safe = t, head.Stamp.At, s.at
 	head.Schema = &table.Schema{Name: r.Name, Columns: head.Schema.Columns, Key: t.Schema.Key}
 	job := s.newJob(ctx, r)
 	s.background.Go(func() {
 		opening <- struct{}{}
 		defer func() { <-opening }()
 		rows, err := s.openRows(job.ctx, head)
-		s.finish(result{job: job, rows: rows, low: head.Stamp.At, high: head.Stamp.At, err: err})
+		s.finish(result{job: job, replay: replay{rows: rows, low: head.Stamp.At, high: head.Stamp.At}, err: err})
 	})
 }
 
