@@ -126,3 +126,11 @@ func TestMySQLSlowCopyOutlastsTimeoutsAndGivesWayToDDL(t *testing.T) {
 		}
 	}, "mysql", "mariadb")
 }
+
+func TestMySQLExampleConfigRuns(t *testing.T) {
+	forEachFlavour(t, func(_ *testing.T, f mysqlFixture) {
+		f.exec("CREATE TABLE customers (id int PRIMARY KEY, birthday date); INSERT INTO customers VALUES (1, '1990-00-00')")
+		f.once("--config", "../configs/mysql.yaml")
+		f.equal("customers")
+	}, "mariadb")
+}

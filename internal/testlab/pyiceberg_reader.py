@@ -116,7 +116,7 @@ def audit_filters(name: Name, _: str) -> dict[str, Any]:
 
 def as_number(column: pa.ChunkedArray) -> pa.ChunkedArray:
     kind = column.type
-    if pa.types.is_string(kind) or pa.types.is_large_string(kind):
+    if kind in (pa.string(), pa.large_string(), pa.binary(), pa.large_binary()):
         return pc.add(pc.multiply(pc.binary_length(column), 100), pc.add(pc.find_substring(column, "1"), 1))
     if pa.types.is_decimal(kind) or pa.types.is_floating(kind):
         return pc.floor(pc.add(pc.multiply(column.cast(pa.float64()), 100), 0.25))
