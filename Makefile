@@ -3,6 +3,7 @@ export AWS_EC2_METADATA_DISABLED = true
 
 # Installs tools in a cache directory, and prints where their programs are.
 TOOL = go run ./internal/testlab/install
+TEST = go test -count=1 -timeout 45m
 SERVERS = postgres mysql mariadb pgbouncer pyiceberg
 OTHER_MYSQL = mysql-5.7 mysql-8.0 mysql-9
 OTHER_POSTGRES = postgres-14 postgres-15 postgres-16.4 postgres-17
@@ -18,15 +19,20 @@ demo: build
 
 test:
 	@$(TOOL) $(SERVERS) >/dev/null
-	go test -count=1 -timeout 30m ./...
+	$(TEST) ./...
 
 # Adds Trino, longer random workloads, the race detector and the other server versions.
-test-all:
-	@$(TOOL) $(SERVERS) trino $(OTHER_POSTGRES) $(OTHER_MYSQL) >/dev/null
-	TESTLAB_ALL=true go test -count=1 -timeout 60m ./...
-	CGO_ENABLED=1 go test -count=1 -timeout 30m -race ./test -run 'Kills|EveryVersion|OthersStream|Restart|GivesWay'
-	for server in $(OTHER_POSTGRES); do TESTLAB_POSTGRES=$$server go test -count=1 -timeout 30m ./test -run 'Postgres|Role|Kills/postgres' || exit; done
-	for server in $(OTHER_MYSQL); do TESTLAB_MYSQL=$$server go test -count=1 -timeout 30m ./test -run 'MySQL|Kills/mysql' || exit; done
+test-all: $(OTHER_POSTGRES:%=test-%) $(OTHER_MYSQL:%=test-%)
+	@$(TOOL) $(SERVERS) trino >/dev/null
+	TESTLAB_ALL=true $(TEST) ./...
+	CGO_ENABLED=1 $(TEST) -race ./test -run 'EveryVersion/(postgres|mysql$$)|OthersStream|RestartIs|LoggedButInvisible/mysql$$'
+
+# Each runs the tests whose outcome can depend on the server's version.
+test-postgres-%:
+	TESTLAB_POSTGRES=postgres-$* $(TEST) ./test -run 'Kills/postgres|Role|Postgres(Folds|Changes|Types|Ranges|Generated|Table|Lost|Failover|BackfillO)'
+
+test-mysql-%:
+	TESTLAB_MYSQL=mysql-$* $(TEST) ./test -run 'Kills/mysql$$|MySQL(Folds|Changes|Types|Copy|Invisible|Transaction|Prepared|Lost|Ranges|Check)'
 
 lint:
 	go vet ./...

@@ -30,6 +30,7 @@ func TestBadUsageExitsWith2(t *testing.T) {
 	dest, url := filepath.Join(t.TempDir(), "lake"), fmt.Sprintf("postgres://u:hunter2@127.0.0.1:%d/db", port)
 	for line, message := range map[string]string{
 		"rnu":                                    "run",
+		"URL":                                    "unknown command",
 		"run --dest DEST":                        "needs --source",
 		"run --sorce=URL":                        "did you mean --source?",
 		"run URL":                                "takes only flags",

@@ -181,7 +181,7 @@ func difference(name string, got, want [][]*string) error {
 	var lines []string
 	for row, count := range counts {
 		if count != 0 {
-			lines = append(lines, fmt.Sprintf("%.2000s: %+d in the lake", row, count))
+			lines = append(lines, fmt.Sprintf("%.6000s: %+d in the lake", row, count))
 		}
 	}
 	if slices.Sort(lines); len(lines) > 0 {

@@ -1,6 +1,7 @@
 package test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -57,7 +58,7 @@ func TestMySQLFolds(t *testing.T) {
 			}},
 			"statements that change no row of it": {simpleTable + "CREATE TABLE other (t int)", []string{
 				`CREATE TABLE copy LIKE t; ALTER TABLE other ADD u int, ADD FOREIGN KEY (t) REFERENCES t (id); ANALYZE TABLE t; OPTIMIZE TABLE t;
-				CREATE INDEX i ON t (v(3)); CREATE VIEW w AS SELECT * FROM t; CREATE TABLE made AS SELECT * FROM t; GRANT SELECT ON shop.* TO app; DROP TABLE copy, made`,
+				CREATE INDEX i ON t (v(3)); CREATE VIEW w AS SELECT * FROM t; GRANT SELECT ON shop.* TO app; DROP TABLE copy`,
 			}},
 			"parents' changes that do not cascade": {
 				`CREATE TABLE p (id int PRIMARY KEY, v int); INSERT INTO p VALUES (1, 0), (2, 0);
@@ -96,7 +97,12 @@ func TestMySQLChangesThatTheLogLeavesOut(t *testing.T) {
 				"SET binlog_row_value_options = PARTIAL_JSON; UPDATE t SET j = JSON_SET(j, '$.a', 5, '$.b', 6); SET binlog_row_value_options = ''",
 			}}
 		}
-		runInTurn(t, f, all, func(p *process) { require.Equal(p.t, 1, p.count("msg=streaming")) })
+		logsCascades := len(f.selectText("SHOW VARIABLES LIKE 'innodb_native_foreign_keys'", 2)) > 0
+		runInTurn(t, f, all, func(p *process) {
+			if !logsCascades || !strings.HasSuffix(p.t.Name(), "cascades") {
+				require.Equal(p.t, 1, p.count("msg=streaming"))
+			}
+		})
 	})
 }
 

@@ -12,15 +12,13 @@ import (
 
 // holdCommits makes each commit wait, logged but invisible, for a replica that never answers.
 func (f mysqlFixture) holdCommits() (waiting string, release func()) {
-	side := "master"
-	if !f.server.MariaDB {
-		if !f.oldMySQL() {
-			side = "source"
-		}
-		f.exec(fmt.Sprintf("INSTALL PLUGIN rpl_semi_sync_%s SONAME 'semisync_%[1]s.so'", side))
-	} else {
-		f.exec("SET GLOBAL rpl_semi_sync_master_wait_point = AFTER_SYNC")
+	side, setup := "source", "INSTALL PLUGIN rpl_semi_sync_source SONAME 'semisync_source.so'"
+	if f.server.MariaDB {
+		side, setup = "master", "SET GLOBAL rpl_semi_sync_master_wait_point = AFTER_SYNC"
+	} else if f.oldMySQL() {
+		f.t.Skip("conda-forge's MySQL 5.7 has no semi-sync plugin")
 	}
+	f.exec(setup)
 	f.exec(fmt.Sprintf("SET GLOBAL rpl_semi_sync_%s_timeout = 3600000, GLOBAL rpl_semi_sync_%[1]s_enabled = ON", side))
 	return "SELECT count(*) FROM information_schema.PROCESSLIST WHERE STATE LIKE '%semi-sync ACK%'",
 		func() { f.exec("SET GLOBAL rpl_semi_sync_" + side + "_enabled = OFF") }
@@ -102,11 +100,9 @@ func (f mysqlFixture) replicate(primary mysqlFixture) {
 	statement := "CHANGE MASTER TO MASTER_HOST = '127.0.0.1', MASTER_PORT = %d, MASTER_USER = 'app', MASTER_PASSWORD = 'secret', MASTER_AUTO_POSITION = 1; START SLAVE"
 	if f.server.MariaDB {
 		statement = strings.Replace(statement, "MASTER_AUTO_POSITION = 1", "MASTER_USE_GTID = slave_pos", 1)
+		f.exec("RESET MASTER")
 	} else if !f.oldMySQL() {
 		statement = strings.NewReplacer("MASTER TO", "REPLICATION SOURCE TO GET_SOURCE_PUBLIC_KEY = 1,", "MASTER", "SOURCE", "SLAVE", "REPLICA").Replace(statement)
-	}
-	if f.server.MariaDB {
-		f.exec("RESET MASTER")
 	}
 	f.exec(fmt.Sprintf(statement, primary.server.Port))
 }

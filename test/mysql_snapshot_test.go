@@ -89,7 +89,7 @@ func TestMySQLCheckNamesEachGrantAndSetting(t *testing.T) {
 		reader.start("check", "--table", "t").exits(0, "1 of 1")
 		require.NoDirExists(t, f.dest)
 
-		f.withURL(f.server.URL("app:wrong")).start("run").exits(1, "Access denied", "--password-file")
+		f.withURL(f.server.URL("app:wrong")).start("run").exits(1, "cannot connect", "--password-file")
 		home := t.TempDir()
 		require.NoError(t, os.WriteFile(home+"/.my.cnf", []byte("\ufeff[client]\r\nuser = app\r\npassword=\"secret\" # shared\r\n[mysql]\r\nno-auto-rehash\r\n"), 0o600))
 		f.withURL(f.server.URL("")).start("HOME="+home, "check", "--table", "t").exits(0)

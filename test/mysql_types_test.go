@@ -79,13 +79,13 @@ func TestMySQLTypesAreTheSameByEveryPath(t *testing.T) {
 		f.exec("SET GLOBAL time_zone = '+05:45', GLOBAL sql_mode = 'ANSI_QUOTES,NO_BACKSLASH_ESCAPES,PAD_CHAR_TO_FULL_LENGTH', GLOBAL sql_select_limit = 1")
 		f.db.SetMaxOpenConns(1)
 		f.exec("SET sql_select_limit = 100000")
-		buildTypeLakes(f.fixture, "every", f.types(), asWritten).requireReadByPyIceberg("every", f.types())
+		buildTypeLakes(f.fixture, f.types(), asWritten).requireReadByPyIceberg("every", f.types())
 	}, "mysql", "mariadb")
 }
 
 func TestTrinoReadsEveryMySQLType(t *testing.T) {
 	tr, f := startTrino(t), startMySQL(t, "mysql")
-	tr.requireFiltersFind(buildTypeLakes(f.fixture, "every", f.types(), asWritten).logged, "every")
+	tr.requireFiltersFind(buildTypeLakes(f.fixture, f.types(), asWritten).logged, "every")
 }
 
 // In a table with no key, a delete only finds its row if the log and the copy agree on every byte.
@@ -121,7 +121,7 @@ func TestMySQLCopyAndLogAgreeOnRandomValues(t *testing.T) {
 			number := func(digits, least, most int) string {
 				return fmt.Sprintf("%.*fe%d", random.IntN(digits), 20*random.Float64()-10, least+random.IntN(most-least))
 			}
-			clock := "SEC_TO_TIME(" + number(12, -6, 5) + ")"
+			clock := fmt.Sprintf("'%s%d:%02d:%02d.%06d'", "-"[:random.IntN(2)], random.IntN(838)*random.IntN(2), random.IntN(60), random.IntN(60), random.IntN(1e6))
 			rows = append(rows, fmt.Sprintf("('[%s, %s]', %s, %s, %s, %s, %[6]s, %[6]s, '2000-01-01' + INTERVAL %d MICROSECOND)",
 				number(17, -20, 20), number(17, -300, 300), number(17, -25, 30), number(17, -5, 8), number(9, -30, 30), clock, random.Int64N(1e17)))
 		}
@@ -144,6 +144,15 @@ func TestMySQLValuesThatDoNotFit(t *testing.T) {
 		f.once("--type", "t.v=string").neverCopied()
 		f.equal("t")
 	}, "mysql", "mariadb")
+}
+
+func TestMySQLBackfillGoesOnPastATableThatDoesNotFit(t *testing.T) {
+	forEachFlavour(t, func(t *testing.T, f mysqlFixture) {
+		f.exec(`GRANT LOCK TABLES ON shop.* TO app; CREATE TABLE bad (id int PRIMARY KEY, day date, padding text); CREATE TABLE good LIKE bad;
+			INSERT INTO good SELECT i, NULL, repeat('x', 900) FROM ` + numbers + ` WHERE i < 30000;
+			INSERT INTO bad SELECT id, IF(id = 0, '2024-00-01', NULL), padding FROM good WHERE id < 20000; ANALYZE TABLE good, bad`)
+		require.Zero(t, f.start("backfill").exits(1, "id=0: 2024-00-01 is not a day", "shop.good: 30,000 rows").count("starting over"))
+	}, "mariadb")
 }
 
 func TestMariaDBFormsThatCannotBeFollowedAreNamedAndStopNothing(t *testing.T) {

@@ -124,8 +124,9 @@ func postgresLiteral(c typeCase, value string) string { return "(" + value + "):
 // typeLakes holds the same rows, once copied and once from the log with a file per row.
 type typeLakes struct{ copied, logged *fixture }
 
-func buildTypeLakes(f *fixture, name string, all []typeCase, literal func(typeCase, string) string) typeLakes {
+func buildTypeLakes(f *fixture, all []typeCase, literal func(typeCase, string) string) typeLakes {
 	f.t.Helper()
+	const name = "every"
 	create, inserts := typeTable(name, all, literal)
 	f.exec(create)
 	lakes := typeLakes{f.withDest("copied"), f.withDest("logged")}
@@ -168,7 +169,7 @@ func TestPostgresTypesAreTheSameByEveryPath(t *testing.T) {
 		t.Run(mode, func(t *testing.T) {
 			f := newPostgres(t, append(slices.Clone(unusualOutput), "log_replication_commands=on")...)
 			f.exec(postgresTypeSetup)
-			buildTypeLakes(f.fixture, "every", all, postgresLiteral).requireReadByPyIceberg("every", all)
+			buildTypeLakes(f.fixture, all, postgresLiteral).requireReadByPyIceberg("every", all)
 			require.Contains(t, f.server.Log(), fmt.Sprintf("binary '%t'", mode == "binary"))
 		})
 	}

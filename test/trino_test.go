@@ -139,7 +139,7 @@ func TestTrinoReadsEveryType(t *testing.T) {
 	tr := startTrino(t)
 	f := startPostgres(t)
 	f.exec(postgresTypeSetup)
-	lakes := buildTypeLakes(f.fixture, "every", slices.Concat(binaryTypes, textTypes), postgresLiteral)
+	lakes := buildTypeLakes(f.fixture, slices.Concat(binaryTypes, textTypes), postgresLiteral)
 	tr.requireFiltersFind(lakes.copied, "every")
 	tr.requireFiltersFind(lakes.logged, "every")
 }

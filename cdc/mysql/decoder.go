@@ -175,8 +175,8 @@ func (d *decoder) begin(event []byte) error {
 	if d.transaction != "" { // the server crashed while writing the last, and has rolled it back
 		d.faultTouched(errRolledBack)
 	}
-	// No boundary lies inside a transaction, so the end of its first event stands for it.
-	at := my.Position{File: d.at.File, Offset: d.at.Offset, HasGTIDs: d.at.HasGTIDs}
+	// No boundary lies inside a transaction, so any offset inside it stands for it.
+	at := my.Position{File: d.at.File, Offset: max(d.at.Offset, d.began.Offset+1), HasGTIDs: d.at.HasGTIDs}
 	d.explicit, d.touched, d.xa = false, d.touched[:0], nil
 	switch kind, body := typeOf(event), event[headerSize:]; {
 	case kind == replication.MARIADB_GTID_EVENT && len(body) >= 13:

@@ -2,12 +2,14 @@ package mysql
 
 import (
 	"bytes"
+	"context"
 	"encoding/base64"
 	"encoding/binary"
 	"fmt"
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
@@ -26,8 +28,17 @@ var jsonSizes = [...]int{jsonLiteral: 1, jsonInt16: 2, jsonUint16: 2, jsonInt32:
 
 // jsonPrinter prints binary JSON exactly as the server does, so that the log and a copy agree.
 type jsonPrinter struct {
-	// pointZero is whether a whole double ends in ".0".
-	pointZero bool
+	// pointZero is whether a whole double ends in ".0", and opaqueText whether an opaque string is shown as text.
+	pointZero, opaqueText bool
+}
+
+// newJSONPrinter asks the server about the spellings that have changed between releases.
+func newJSONPrinter(ctx context.Context, c *my.Conn) (jsonPrinter, error) {
+	rows, err := c.Query(ctx, "SELECT JSON_ARRAY(1e0, CAST(REPEAT('a', 200) AS BINARY))")
+	if err != nil {
+		return jsonPrinter{}, err
+	}
+	return jsonPrinter{strings.HasPrefix(rows[0][0], "[1.0"), !strings.Contains(rows[0][0], "type253")}, nil
 }
 
 func (p jsonPrinter) decode(dst, value []byte) (_ []byte, err error) {
@@ -48,7 +59,7 @@ func (p jsonPrinter) appendValue(dst []byte, kind byte, data []byte) ([]byte, er
 		return appendJSONString(dst, text), err
 	case kind == jsonOpaque && len(data) > 0:
 		content, err := cutSized(data[1:])
-		return appendOpaque(dst, data[0], content), err
+		return p.appendOpaque(dst, data[0], content), err
 	case kind > jsonDouble || len(data) < jsonSizes[kind]:
 		return dst, my.ErrMalformed
 	}
@@ -138,7 +149,7 @@ func (p jsonPrinter) appendDouble(dst []byte, value float64) []byte {
 }
 
 // appendOpaque appends a value of one of the server's own types.
-func appendOpaque(dst []byte, kind byte, content []byte) []byte {
+func (p jsonPrinter) appendOpaque(dst []byte, kind byte, content []byte) []byte {
 	quoted := func(clock my.Clock, class my.Class) []byte {
 		return append(clock.AppendText(append(dst, '"'), class, 6), '"')
 	}
@@ -151,7 +162,7 @@ func appendOpaque(dst []byte, kind byte, content []byte) []byte {
 		return quoted(unpackDatetime(packed), my.Datetime)
 	case kind == mysql.MYSQL_TYPE_TIME:
 		return quoted(unpackTime(packed), my.Time)
-	case kind == mysql.MYSQL_TYPE_VAR_STRING:
+	case kind == mysql.MYSQL_TYPE_VAR_STRING && p.opaqueText:
 		return appendJSONString(dst, content)
 	}
 	const lineLength = 76

@@ -31,7 +31,7 @@ type log struct {
 // dialect is how a server spells things.
 type dialect struct {
 	mariaDB, foldsNames bool
-	version             int
+	json                jsonPrinter
 }
 
 // Open implements cdc.Source.
@@ -43,7 +43,10 @@ func (s *Source) Open(ctx context.Context, resume cdc.Resume) (cdc.Log, error) {
 		if err != nil {
 			return err
 		}
-		l.dialect = dialect{c.MariaDB, settings["lower_case_table_names"] != "0", c.Version}
+		l.dialect = dialect{mariaDB: c.MariaDB, foldsNames: settings["lower_case_table_names"] != "0"}
+		if l.dialect.json, err = newJSONPrinter(ctx, c); err != nil {
+			return err
+		}
 		if l.anchor, err = s.verify(ctx, c, resume); err != nil || resume.From != "" {
 			return err
 		}

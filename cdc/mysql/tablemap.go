@@ -58,11 +58,11 @@ func (d *decoder) mapTable(body []byte) error {
 	for _, kind := range kinds {
 		f := field{kind: kind}
 		if meta, m.mismatch = f.parse(meta); m.mismatch != nil {
-			return nil
+			break
 		}
 		m.fields = append(m.fields, f)
 	}
-	if t := m.watched.table; t != nil {
+	if t := m.watched.table; t != nil && m.mismatch == nil {
 		return d.bind(m, nativeOf(t).layout)
 	}
 	return nil

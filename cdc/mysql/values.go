@@ -73,7 +73,7 @@ func (d *decoder) decoderFor(name table.Name, column *my.Column, lake table.Type
 	case column.Type == "enum" || column.Type == "set":
 		return d.labelDecoder(name, column), nil
 	case column.Type == "json":
-		return jsonPrinter{pointZero: d.log.dialect.version >= 80000}.decode, nil
+		return d.log.dialect.json.decode, nil
 	case column.Type == "uuid":
 		return func(dst, value []byte) ([]byte, error) {
 			var id uuid.UUID

@@ -46,10 +46,11 @@ func execute(arguments []string) int {
 	if err == nil {
 		return 0
 	}
+	message := config.HidePasswords(err.Error())
 	if a.JSON {
-		slog.New(slog.NewJSONHandler(os.Stderr, nil)).Error("failed", "cause", err)
+		slog.New(slog.NewJSONHandler(os.Stderr, nil)).Error("failed", "cause", message)
 	} else {
-		for line := range strings.Lines("tailrace: " + err.Error()) {
+		for line := range strings.Lines("tailrace: " + message) {
 			fmt.Fprintln(os.Stderr, console.Printable(strings.TrimSuffix(line, "\n")))
 		}
 	}

@@ -40,6 +40,13 @@ var passwordsInArgument = []*regexp.Regexp{
 	regexp.MustCompile(`(?i)[?&;]\w*password=([^&]*)`),
 }
 
+var passwordInMessage = regexp.MustCompile(`(://[^:/\s]*:)\S*(@)|(?i:(password=))[^&\s]*`)
+
+// HidePasswords returns a message without the passwords of any URL that it repeats.
+func HidePasswords(message string) string {
+	return passwordInMessage.ReplaceAllString(message, "$1$3***$2")
+}
+
 // TakeArguments returns the command line, and blanks its passwords from the process list.
 // The strings of os.Args are the very memory that the kernel shows.
 func TakeArguments() []string {

@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"gopkg.in/ini.v1"
@@ -28,12 +29,14 @@ type Server struct {
 	tlsOptional      bool
 }
 
+var knownParameters = []string{"user", "password", "socket", "sslmode", "sslca", "sslcert", "sslkey"}
+
 // NewServer reads a URL, and takes what that lacks from MYSQL_PWD and ~/.my.cnf.
 func NewServer(address dburl.URL, password string) (*Server, error) {
 	parameters := map[string]string{}
 	for name, values := range address.Query() {
 		plain := strings.NewReplacer("-", "", "_", "").Replace(strings.ToLower(name))
-		if parameters[plain] = values[0]; !address.JDBC && !strings.Contains(" user password socket sslmode sslca sslcert sslkey ", " "+plain+" ") {
+		if parameters[plain] = values[0]; !address.JDBC && !slices.Contains(knownParameters, plain) {
 			return nil, problem.New("the source URL has a parameter named %s", name).Fix("use only socket, ssl-mode, ssl-ca, ssl-cert and ssl-key")
 		}
 	}

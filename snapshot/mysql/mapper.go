@@ -34,6 +34,8 @@ func (m *mapper) Read(ctx context.Context, r snapshot.Range, write func(*table.B
 	}
 	switch {
 	case v.transactions != nil:
+		// Interrupting this table's range would end a transaction that the other tables need.
+		ctx = v.backfill
 		c := <-v.transactions
 		if err = read(c); err == nil {
 			err = c.Exec(ctx, "ROLLBACK TO s")

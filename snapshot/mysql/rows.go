@@ -74,13 +74,17 @@ func decoderFor(column *my.Column, lake table.Type) my.Decode {
 }
 
 func (w *rowWriter) append(packet []byte) error {
+	if w.failure == nil {
+		return w.appendRow(packet)
+	}
+	return nil
+}
+
+func (w *rowWriter) appendRow(packet []byte) error {
 	// After the header come the NULL bits, from the third on.
 	start := 1 + (len(w.fields)+9)/8
 	if len(packet) < start {
 		return my.ErrMalformed
-	}
-	if w.failure != nil {
-		return nil
 	}
 	nulls, rest, columns := packet[1:start], packet[start:], w.batch.Columns[:len(w.fields)]
 	var failed int

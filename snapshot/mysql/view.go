@@ -21,6 +21,7 @@ type view struct {
 	planner *my.Session
 	// transactions is nil in a view for the log.
 	transactions chan *my.Conn
+	backfill     context.Context
 	// exact holds the position of each table with no key.
 	exact sync.Map
 }
@@ -61,7 +62,7 @@ func (s *Source) Open(ctx context.Context, tables []*table.Schema) (snapshot.Vie
 	if err != nil {
 		return nil, err
 	}
-	v.transactions = make(chan *my.Conn, s.options.Mappers)
+	v.transactions, v.backfill = make(chan *my.Conn, s.options.Mappers), ctx
 	if err := v.beginTransactions(ctx); err != nil {
 		v.Close()
 		return nil, err
