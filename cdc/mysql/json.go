@@ -30,6 +30,8 @@ var jsonSizes = [...]int{jsonLiteral: 1, jsonInt16: 2, jsonUint16: 2, jsonInt32:
 type jsonPrinter struct {
 	// pointZero is whether a whole double ends in ".0", and opaqueText whether an opaque string is shown as text.
 	pointZero, opaqueText bool
+	// lineBreak is what stands between the lines of base64.
+	lineBreak string
 }
 
 // newJSONPrinter asks the server about the spellings that have changed between releases.
@@ -38,7 +40,11 @@ func newJSONPrinter(ctx context.Context, c *my.Conn) (jsonPrinter, error) {
 	if err != nil {
 		return jsonPrinter{}, err
 	}
-	return jsonPrinter{strings.HasPrefix(rows[0][0], "[1.0"), !strings.Contains(rows[0][0], "type253")}, nil
+	p := jsonPrinter{strings.HasPrefix(rows[0][0], "[1.0"), !strings.Contains(rows[0][0], "type253"), `\n`}
+	if strings.Contains(rows[0][0], "\n") {
+		p.lineBreak = "\n"
+	}
+	return p, nil
 }
 
 func (p jsonPrinter) decode(dst, value []byte) (_ []byte, err error) {
@@ -167,5 +173,5 @@ func (p jsonPrinter) appendOpaque(dst []byte, kind byte, content []byte) []byte 
 	}
 	const lineLength = 76
 	lines := slices.Collect(slices.Chunk(base64.StdEncoding.AppendEncode(nil, content), lineLength))
-	return appendJSONString(dst, fmt.Appendf(nil, "base64:type%d:%s", kind, bytes.Join(lines, []byte("\n"))))
+	return fmt.Appendf(dst, `"base64:type%d:%s"`, kind, bytes.Join(lines, []byte(p.lineBreak)))
 }

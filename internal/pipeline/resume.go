@@ -37,7 +37,7 @@ func (s *session) open(stop, ctx context.Context) error {
 		}
 	}
 	if resume.From == "" {
-		slog.Info("starting a new log position, which waits for the source's open transactions")
+		slog.Info("taking a new log position; PostgreSQL first waits for open transactions")
 	}
 	if s.log, err = s.source.Open(stop, resume); errors.Is(err, cdc.ErrGap) {
 		return errors.Join(err, s.state.Save(ctx, checkpoint.Recopying(func(table.Name) bool { return true })))
