@@ -31,6 +31,9 @@ func (w Workspace) Forget(name table.Name) error { return os.RemoveAll(w.indexDi
 
 // Open returns a published version as a table. It reads the keys of the files that the index lacks.
 func (w Workspace) Open(ctx context.Context, head lake.Version, contents lake.Contents) (*Table, error) {
+	if err := ctx.Err(); err != nil { // a copy may have taken over the index's directory
+		return nil, err
+	}
 	x, lacking := index.Open(w.indexDir(head.Schema.Name), identityOf(head.Schema), contents)
 	if len(lacking) > 0 {
 		slog.Info("indexing keys", "table", head.Schema.Name, "files", len(lacking))

@@ -1,8 +1,10 @@
 package mysql
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
@@ -14,6 +16,9 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/problem"
 	"github.com/tailrace-cdc/tailrace/internal/table"
 )
+
+// mostMaps bounds the table maps that are kept: the server gives a table a new id each time that it reopens it.
+const mostMaps = 10_000
 
 // decoder turns one reading of the binlog into events.
 type decoder struct {
@@ -159,7 +164,9 @@ func (d *decoder) decode(event []byte) error {
 	case replication.EXECUTE_LOAD_QUERY_EVENT:
 		d.faultAll(errStatement)
 	case replication.INCIDENT_EVENT:
-		return fmt.Errorf("%w: the source noted that it could not log some changes", cdc.ErrGap)
+		d.transaction = cmp.Or(d.transaction, d.at.Coordinates().Text())
+		d.faultAll(errors.New("the source noted that it could not log some changes"))
+		d.transaction = ""
 	case replication.ROTATE_EVENT, replication.FORMAT_DESCRIPTION_EVENT, replication.STOP_EVENT, replication.HEARTBEAT_EVENT, replication.PREVIOUS_GTIDS_EVENT,
 		replication.INTVAR_EVENT, replication.RAND_EVENT, replication.USER_VAR_EVENT, replication.ROWS_QUERY_EVENT, replication.IGNORABLE_EVENT,
 		replication.BEGIN_LOAD_QUERY_EVENT, replication.APPEND_BLOCK_EVENT, replication.DELETE_FILE_EVENT,
@@ -174,6 +181,9 @@ func (d *decoder) decode(event []byte) error {
 func (d *decoder) begin(event []byte) error {
 	if d.transaction != "" { // the server crashed while writing the last, and has rolled it back
 		d.faultTouched(errRolledBack)
+	}
+	if len(d.maps) > mostMaps {
+		clear(d.maps)
 	}
 	// No boundary lies inside a transaction, so any offset inside it stands for it.
 	at := my.Position{File: d.at.File, Offset: max(d.at.Offset, d.began.Offset+1), HasGTIDs: d.at.HasGTIDs}

@@ -10,6 +10,7 @@ import (
 	"github.com/go-mysql-org/go-mysql/replication"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tailrace-cdc/tailrace/cdc"
 	my "github.com/tailrace-cdc/tailrace/internal/mysql"
 )
 
@@ -30,6 +31,17 @@ func TestOffsetsOnlyGrow(t *testing.T) {
 	}
 	require.True(t, my.ParsePosition("binlog.1000000:4").Covers(my.ParsePosition("binlog.999999:4294967400@7")))
 	require.ErrorContains(t, d.decode(event(99, 0)), "type 99")
+}
+
+func TestIncidentCopiesEveryTable(t *testing.T) {
+	var faults []cdc.Event
+	followed := &cdc.Table{Native: &native{}}
+	d := (&log{}).newDecoder(context.Background(), my.Position{File: "binlog.000001", Offset: 500},
+		cdc.NewOutbox(func(event cdc.Event) bool { faults = append(faults, event); return true }), []*cdc.Table{followed})
+	require.NoError(t, d.decode(event(replication.INCIDENT_EVENT, 500)))
+	require.Len(t, faults, 1)
+	require.ErrorContains(t, faults[0].Fault, "could not log")
+	require.Empty(t, d.transaction)
 }
 
 func TestEffectsOfStatements(t *testing.T) {

@@ -48,9 +48,6 @@ func (d *decoder) mapTable(body []byte) error {
 	if len(kinds) == 0 {
 		return errMalformed
 	}
-	if len(d.maps) > 100_000 && len(d.touched) == 0 { // the server gives a table a new id each time that it reopens it
-		clear(d.maps)
-	}
 	m := &tableMap{body: slices.Clone(body), watched: d.tables[d.key(table.Name{Namespace: string(database), Table: string(name)})]}
 	if d.maps[tableID(body)] = m; m.watched == nil {
 		return nil

@@ -73,7 +73,7 @@ func (s *session) resume(ctx context.Context, r *replica, t *cdc.Table, head lak
 		s.recopy(ctx, r, errAltered)
 		return
 	case head.Stamp.Pipeline != s.state.Current.Pipeline || head.Stamp.At == "" || !s.log.Covers(head.Stamp.At, r.Published) ||
-		!slices.Equal(head.Schema.ColumnNames(), t.Schema.ColumnNames()):
+		!slices.EqualFunc(head.Schema.Columns, t.Schema.Columns, func(a, b table.Column) bool { return a.Name == b.Name && a.Type == b.Type }):
 		s.recopy(ctx, r, errors.New("someone else changed the lake table"))
 		return
 	}
