@@ -54,8 +54,9 @@ func TestPostgresTableThatLosesItsIdentityIsUnpublishedAtOnce(t *testing.T) {
 	f.exec(simpleTable + `CREATE TABLE other (id int PRIMARY KEY);
 		CREATE TABLE parted (id int) PARTITION BY LIST (id); CREATE TABLE one PARTITION OF parted FOR VALUES IN (1); ALTER TABLE one REPLICA IDENTITY FULL`)
 	f.once()
+	f.await(activeSlots, "0")
 	p := f.start("run", "--commit-interval", "1h")
-	f.await("SELECT count(*) FROM pg_stat_replication", "1")
+	f.await(activeSlots, "1")
 	f.exec("CREATE TABLE two PARTITION OF parted FOR VALUES IN (2); INSERT INTO parted VALUES (2); DELETE FROM parted", "ALTER TABLE t DROP CONSTRAINT t_pkey")
 	f.await(publishedTables, "one other")
 	f.exec("UPDATE t SET v = 'the application goes on'", "INSERT INTO other VALUES (1)")

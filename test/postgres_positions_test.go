@@ -24,8 +24,9 @@ func TestPostgresAcknowledgesOnlyWhatTheCheckpointHolds(t *testing.T) {
 	f := newPostgres(t)
 	f.exec(simpleTable)
 	f.once()
+	f.await(activeSlots, "0")
 	p := f.start("run", "--commit-interval", "1h").logs(1, "following the log")
-	f.await("SELECT count(*) FROM pg_stat_replication", "1")
+	f.await(activeSlots, "1")
 	f.exec("INSERT INTO t VALUES (3, 'buffered')")
 	written, now := f.value("SELECT pg_current_wal_lsn()"), f.value("SELECT now()::text")
 	// By then several keepalives have told the reader of a position past the row.
@@ -82,6 +83,7 @@ func TestPostgresRestartIsSurvived(t *testing.T) {
 	f := newPostgres(t)
 	f.exec(simpleTable)
 	f.once()
+	f.await(activeSlots, "0")
 	p := f.start("run", "--commit-interval", "1h")
 	for i, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGQUIT} { // a clean shutdown, and a crash
 		p.logs(i+1, "following the log")
@@ -91,7 +93,7 @@ func TestPostgresRestartIsSurvived(t *testing.T) {
 		eventually(t, f.db.Ping)
 	}
 	p.logs(3, "following the log")
-	f.await("SELECT count(*) FROM pg_stat_replication", "1")
+	f.await(activeSlots, "1")
 	f.exec("UPDATE t SET v = 'after'")
 	p.stop().exits(0, "tailrace drop", f.slot()).neverCopied()
 	f.equal("t")
@@ -108,7 +110,7 @@ func TestPostgresLostPositionStopsUntilResync(t *testing.T) {
 			f := newPostgres(t, "max_slot_wal_keep_size=1MB")
 			f.exec(simpleTable)
 			f.once()
-			f.await("SELECT count(*) FROM pg_replication_slots WHERE active", "0")
+			f.await(activeSlots, "0")
 			f.exec("INSERT INTO t VALUES (3, 'in the gap')")
 			for _, statement := range statements {
 				f.exec(strings.ReplaceAll(statement, "SLOT", f.slot()))

@@ -59,6 +59,7 @@ func (f postgresFixture) slot() string { return "tailrace_" + f.checkpoint().Pip
 
 const (
 	publishedTables = "SELECT coalesce(string_agg(tablename, ' ' ORDER BY tablename), '') FROM pg_publication_tables"
+	activeSlots     = "SELECT count(*) FROM pg_replication_slots WHERE active"
 	leftOnSource    = "SELECT (SELECT count(*) FROM pg_replication_slots) + (SELECT count(*) FROM pg_publication)"
 )
 

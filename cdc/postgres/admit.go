@@ -99,31 +99,3 @@ func (l *log) guard(ctx context.Context) error {
 		_ = l.unpublish(ctx, session, blocksWrites) // a locked table is tried again in a moment
 	}
 }
-
-// staleCacheFixes holds the first releases in which a transaction that was open while a table
-// was published cannot make the WAL sender ignore that table from then on.
-var staleCacheFixes = map[int]int{14: 140018, 15: 150013, 16: 160009, 17: 170005}
-
-// Settle has nothing to do on a current server: the copy's slot waits for the open transactions.
-func (l *log) Settle(ctx context.Context) error {
-	session := l.server.NewSession()
-	defer session.Close()
-	var version int
-	err := session.Do(ctx, pg.Poll, func(tx pgx.Tx) error {
-		return tx.QueryRow(ctx, "SELECT current_setting('server_version_num')::int").Scan(&version)
-	})
-	if err != nil || version >= staleCacheFixes[version/10000] || !l.ownsPublication() {
-		return err
-	}
-	sender, err := l.server.ConnectSender(ctx)
-	if err != nil {
-		return err
-	}
-	defer sender.Close()
-	start, err := sender.CreateTemporarySlot(ctx)
-	if err != nil {
-		return err
-	}
-	// The open transactions have ended, and any change to a publication clears the cache.
-	return session.Exec(ctx, fmt.Sprintf("CREATE PUBLICATION %s; DROP PUBLICATION %[1]s", start.Slot))
-}

@@ -55,7 +55,8 @@ func (d *decoder) begin(body []byte) error {
 		return errMalformed
 	}
 	if d.followed = d.log.followed.Load(); d.binary && !d.followed.binary {
-		return errWantsText
+		d.binary = false
+		return errNewSender
 	}
 	// A position includes the transactions whose commit record starts before it.
 	d.transaction = position(pglogrepl.LSN(binary.BigEndian.Uint64(body)) + 1)

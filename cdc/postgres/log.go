@@ -21,6 +21,8 @@ type log struct {
 
 	followed atomic.Pointer[followed]
 	acked    atomic.Uint64
+	// senderStart is where the current sender started, and renewAt where it is to be replaced, or 0.
+	senderStart, renewAt atomic.Uint64
 	// newAck wakes the stream's status sender.
 	newAck chan struct{}
 }

@@ -26,7 +26,7 @@ const (
 )
 
 var (
-	errWantsText = errors.New("a followed column has no binary decoder")
+	errNewSender = errors.New("the stream goes on from a new sender")
 	errStopped   = errors.New("the receiver stopped")
 )
 
@@ -35,8 +35,7 @@ func (l *log) Read(ctx context.Context) iter.Seq2[cdc.Event, error] {
 		out := cdc.NewOutbox(func(event cdc.Event) bool { return yield(event, nil) })
 		d := &decoder{log: l, out: out, end: l.start, binary: l.followed.Load().binary && !l.textOnly.Load()}
 		err := l.stream(ctx, d)
-		if errors.Is(err, errWantsText) {
-			d.binary = false
+		for errors.Is(err, errNewSender) {
 			err = l.stream(ctx, d)
 		}
 		if !out.Closed() {
@@ -52,6 +51,8 @@ func (l *log) stream(ctx context.Context, d *decoder) error {
 		return err
 	}
 	defer sender.Close()
+	l.senderStart.Store(uint64(d.end))
+	l.renewAt.Store(0)
 	sender.Socket.Stream(longestSilence)
 	ctx, stop := context.WithCancelCause(ctx)
 	context.AfterFunc(ctx, func() { _ = sender.Socket.Close() })
@@ -133,6 +134,10 @@ func (d *decoder) receive(frontend *pgproto3.Frontend) error {
 		}
 		if err != nil {
 			return err
+		}
+		if d.renewDue() {
+			d.deliver()
+			return errNewSender
 		}
 	}
 	return errStopped
