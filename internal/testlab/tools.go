@@ -107,7 +107,7 @@ func Tool(name string) (string, error) {
 		}
 		failures = append(failures, err)
 	}
-	return "", fmt.Errorf("%s is %w (micromamba or conda provides most tools): %w", name, ErrUnavailable, errors.Join(failures...))
+	return "", errors.Join(fmt.Errorf("%s is %w (micromamba or conda provides most tools)", name, ErrUnavailable), errors.Join(failures...))
 }
 
 func (t tool) isIn(bin string) bool {
