@@ -3,6 +3,7 @@ package mysql
 import (
 	"context"
 	"encoding/binary"
+	"fmt"
 	"slices"
 
 	"github.com/go-mysql-org/go-mysql/replication"
@@ -53,11 +54,27 @@ func (s *Source) verify(ctx context.Context, c *my.Conn, resume cdc.Resume) (cdc
 		}
 		return anchor, err
 	}
-	created, err := s.creationTime(ctx, from.File)
-	if err == nil && from.Created != 0 && created != from.Created {
-		err = cdc.Lost("the source's %s is not the file that the lake has been reading", from.File)
+	return anchor, s.verifyFile(ctx, c, from)
+}
+
+// verifyFile tells the file that a position is in from another of the same name.
+func (s *Source) verifyFile(ctx context.Context, c *my.Conn, at my.Position) error {
+	created, err := s.creationTime(ctx, at.File)
+	if err != nil || at.Created == 0 {
+		return err
 	}
-	return anchor, err
+	same := created == at.Created
+	if same && c.MariaDB { // its servers have no UUID, and two may have started within a second
+		rows, err := c.Query(ctx, fmt.Sprintf("SELECT BINLOG_GTID_POS(%s, %d) IS NOT NULL", my.Literal(at.File), at.Offset))
+		if err != nil {
+			return err
+		}
+		same = rows[0][0] == "1"
+	}
+	if !same {
+		return cdc.Lost("the source's %s is not the file that the lake has been reading", at.File)
+	}
+	return nil
 }
 
 func binlogFiles(ctx context.Context, c *my.Conn) (names []string, err error) {
