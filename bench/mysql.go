@@ -104,7 +104,7 @@ func (m *mysqlBench) backfill() error {
 }
 
 func discardMySQL(url string, queries []string) error {
-	address, err := dburl.Parse(url)
+	address, err := dburl.Parse("source", url)
 	if err != nil {
 		return err
 	}

@@ -51,15 +51,17 @@ type Transaction struct {
 	Row int
 	// At is covered by exactly the boundaries that come after the transaction.
 	At table.Position
+	// Time is when it committed, in microseconds from 1970.
+	Time int64
 }
 
 // NewChanges returns no changes.
 func NewChanges(columns int) *Changes { return &Changes{Rows: table.NewBatch(columns)} }
 
 // Begin notes that the next row belongs to the transaction at the given position.
-func (c *Changes) Begin(at table.Position) {
+func (c *Changes) Begin(at table.Position, time int64) {
 	if last := len(c.Transactions) - 1; last < 0 || c.Transactions[last].At != at {
-		c.Transactions = append(c.Transactions, Transaction{len(c.Ops), at})
+		c.Transactions = append(c.Transactions, Transaction{len(c.Ops), at, time})
 	}
 }
 
@@ -89,11 +91,17 @@ func (c *Changes) FirstRow(covered func(table.Position) bool) int {
 	return len(c.Ops)
 }
 
-// AppendRange copies the changes [from, to) of another, without their transactions.
+// AppendRange copies the changes [from, to) of another.
 func (c *Changes) AppendRange(source *Changes, from, to int) {
 	for _, cell := range source.Unchanged {
 		if from <= cell.Row && cell.Row < to {
 			c.Unchanged = append(c.Unchanged, Cell{cell.Row - from + len(c.Ops), cell.Column})
+		}
+	}
+	for i, transaction := range source.Transactions {
+		if transaction.Row < to && (i+1 == len(source.Transactions) || source.Transactions[i+1].Row > from) {
+			transaction.Row = max(transaction.Row-from, 0) + len(c.Ops)
+			c.Transactions = append(c.Transactions, transaction)
 		}
 	}
 	c.Ops = append(c.Ops, source.Ops[from:to]...)

@@ -14,6 +14,9 @@ const (
 
 // Outbox gathers a log reader's changes into batches, and decides when a boundary follows them.
 type Outbox struct {
+	// CommitTime is that of the transaction being read.
+	CommitTime int64
+
 	yield   func(Event) bool
 	changes map[*Table]*Changes
 	faults  map[*Table]table.Position
@@ -43,7 +46,7 @@ func (o *Outbox) Changes(t *Table, at table.Position) *Changes {
 		}
 		o.changes[t] = changes
 	}
-	changes.Begin(at)
+	changes.Begin(at, o.CommitTime)
 	return changes
 }
 

@@ -9,9 +9,9 @@ import (
 	"github.com/tailrace-cdc/tailrace/merge/index"
 )
 
-// Copy is a table's new contents while mappers write them.
+// Copy is new files for a table while several goroutines write them.
 type Copy struct {
-	output lake.Output
+	work   Workspace
 	target lake.Version
 	index  *index.Index // nil if no changes will follow
 
@@ -19,73 +19,69 @@ type Copy struct {
 	files []lake.File
 }
 
-// NewCopy starts a replacement of a version that a sink has planned. It cannot become a Table.
-func NewCopy(output lake.Output, target lake.Version) *Copy {
-	return &Copy{output: output, target: target}
-}
-
-// NewCopy starts a replacement that is indexed as it is written.
-func (w Workspace) NewCopy(target lake.Version) *Copy {
-	return &Copy{output: w.Output, target: target, index: index.New(w.indexDir(target.Schema.Name), identityOf(target.Schema))}
-}
-
-// Edit returns the edit that swaps the copy in.
-func (c *Copy) Edit() lake.Edit {
-	return lake.Edit{Base: c.target.ID, Schema: c.target.Schema, Replace: true, Add: c.files}
+// NewCopy starts a replacement of a version that a sink has planned. It is indexed if changes are to follow.
+func (w Workspace) NewCopy(target lake.Version, indexed bool) *Copy {
+	c := &Copy{work: w, target: target}
+	if indexed {
+		c.index = index.New(w.indexDir(target.Schema.Name), identityOf(target.Schema))
+	}
+	return c
 }
 
 // Table returns the copy as a table whose first edit swaps it in. The copy must not be used again.
 func (c *Copy) Table(ctx context.Context) (*Table, error) {
-	if err := c.index.Compact(ctx); err != nil {
-		c.Discard(ctx)
-		return nil, err
+	if c.index != nil {
+		if err := c.index.Compact(ctx); err != nil {
+			c.Discard(ctx)
+			return nil, err
+		}
 	}
-	t := newTable(c.output, c.target, c.index)
-	t.edit = c.Edit()
+	t := c.work.newTable(c.target, lake.Contents{}, c.index)
+	t.pending = lake.Edit{Planned: true, Replace: true, Add: c.files}
 	return t, nil
 }
 
 // Discard removes all that was written.
 func (c *Copy) Discard(ctx context.Context) {
-	c.output.Remove(ctx, c.files)
-	if c.index != nil {
-		c.index.Close()
-	}
+	c.work.Remove(ctx, c.files)
+	c.index.Close()
 }
 
-// CopyWriter is one mapper's share of a copy.
+// CopyWriter is one goroutine's share of a copy.
 type CopyWriter struct {
 	copy    *Copy
-	writer  *lake.Writer
+	rows    *rowWriter
 	entries []index.Entry
+	written []lake.File
 }
 
 // NewWriter returns a writer for one goroutine.
 func (c *Copy) NewWriter() *CopyWriter {
-	return &CopyWriter{copy: c, writer: c.output.NewWriter(c.target.Dir, c.target.Schema.Columns)}
-}
-
-// Write adds rows.
-func (w *CopyWriter) Write(ctx context.Context, batch *table.Batch) (err error) {
-	if x := w.copy.index; x != nil {
-		location, row := w.writer.Next()
-		w.entries = index.AppendEntries(w.entries, batch, w.copy.target.Schema.Identity(), index.PlaceOf(x.File(location), row))
-		if w.entries, err = load(x, w.entries, runEntries); err != nil {
+	w := &CopyWriter{copy: c, rows: c.work.newRowWriter(c.target)}
+	if c.index != nil {
+		w.rows.placed = func(batch *table.Batch, location string, first uint32) (err error) {
+			w.entries = index.AppendEntries(w.entries, batch, c.target.Schema.Identity(), index.PlaceOf(c.index.File(location), first))
+			w.entries, err = load(c.index, w.entries, runEntries)
 			return err
 		}
 	}
-	return w.writer.Write(ctx, batch)
+	return w
+}
+
+// Write adds rows.
+func (w *CopyWriter) Write(ctx context.Context, batch *table.Batch) error {
+	return w.rows.write(ctx, batch)
 }
 
 // Close makes the rows part of the copy, or discards them if ctx has ended.
-func (w *CopyWriter) Close(ctx context.Context) error {
-	defer w.writer.Abort(ctx)
+func (w *CopyWriter) Close(ctx context.Context) (err error) {
+	defer w.rows.abort(ctx)
 	if ctx.Err() != nil {
 		return nil
 	}
-	files, err := w.writer.Finish()
+	w.written, err = w.rows.finish(ctx)
 	w.copy.mu.Lock()
-	w.copy.files = append(w.copy.files, files...)
+	w.copy.files = append(w.copy.files, w.written...)
 	w.copy.mu.Unlock()
 	if err == nil {
 		_, err = load(w.copy.index, w.entries, 1)

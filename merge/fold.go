@@ -32,7 +32,7 @@ func (t *Table) fold(ctx context.Context) error {
 	}
 	f := fold{
 		Table:   t,
-		sorted:  index.AppendEntries(make([]index.Entry, 0, rows), t.changes.Rows, t.schema.Identity(), index.PlaceOf(unwritten, 0)),
+		sorted:  index.AppendEntries(make([]index.Entry, 0, rows), t.changes.Rows, t.head.Schema.Identity(), index.PlaceOf(unwritten, 0)),
 		removed: make([]index.Place, rows), survives: make([]bool, rows), written: make([]index.Place, rows),
 	}
 	index.Sort(f.sorted)
@@ -98,7 +98,7 @@ func (r removals) start(key int) int {
 
 // removeStored kills a stored row for each removal.
 func (f *fold) removeStored(stored removals) error {
-	keyed, found := len(f.schema.Key) > 0, make([]int, len(stored.keys))
+	keyed, found := len(f.head.Schema.Key) > 0, make([]int, len(stored.keys))
 	err := f.index.Find(stored.keys, func(key int, at index.Place) bool {
 		next := stored.start(key) + found[key]
 		if found[key]++; next < stored.ends[key] {

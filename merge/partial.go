@@ -28,7 +28,7 @@ func (f *fold) findPartial() {
 	for _, cell := range f.changes.Unchanged {
 		p := f.partial[cell.Row]
 		if p == nil {
-			p = &partial{cell.Row, slices.Repeat([]int32{int32(cell.Row)}, len(f.schema.Columns)), index.PlaceOf(unwritten, 0)}
+			p = &partial{cell.Row, slices.Repeat([]int32{int32(cell.Row)}, len(f.head.Schema.Columns)), index.PlaceOf(unwritten, 0)}
 			f.partial[cell.Row] = p
 		}
 		replaced := f.removed[cell.Row]
@@ -48,12 +48,12 @@ func (f *fold) findPartial() {
 	}
 }
 
-// writePartial completes and writes the partial rows that survive. It goes through them
+// writePartial completes and writes the partial rows that are needed. It goes through them
 // in the order of their bases, so each file is read once and the values never pile up.
-func (w *rowWriter) writePartial(ctx context.Context) error {
+func (w *foldWriter) writePartial(ctx context.Context) error {
 	var waiting []*partial
 	for row, p := range w.partial {
-		if w.survives[row] {
+		if w.survives[row] || w.history != nil {
 			waiting = append(waiting, p)
 		}
 	}
@@ -76,12 +76,10 @@ func (w *rowWriter) writePartial(ctx context.Context) error {
 	return nil
 }
 
-func (w *rowWriter) completeFromFile(ctx context.Context, partials []*partial) error {
+func (w *foldWriter) completeFromFile(ctx context.Context, partials []*partial) error {
 	location := w.index.Location(partials[0].base)
-	if w.writer.Writing(location) {
-		if err := w.writer.Cut(); err != nil {
-			return err
-		}
+	if err := w.writer.files.Release(location); err != nil {
+		return err
 	}
 	rows := roaring.New()
 	var columns []int
@@ -93,7 +91,7 @@ func (w *rowWriter) completeFromFile(ctx context.Context, partials []*partial) e
 			}
 		}
 	}
-	for batch, err := range lake.ReadRows(ctx, w.output.Store, location, w.schema.Pick(columns), rows) {
+	for batch, err := range lake.ReadRows(ctx, w.work.Files, location, w.head.Schema.Pick(columns), rows) {
 		if err != nil {
 			return err
 		}
@@ -107,14 +105,17 @@ func (w *rowWriter) completeFromFile(ctx context.Context, partials []*partial) e
 	return nil
 }
 
-func (w *rowWriter) complete(ctx context.Context, p *partial, stored func(column int) []byte) error {
+func (w *foldWriter) complete(ctx context.Context, p *partial, stored func(column int) []byte) error {
+	w.completed.Truncate(0)
 	for column, source := range p.sources {
 		if source == inBase {
-			w.batch.Columns[column].Append(stored(column))
+			w.completed.Columns[column].Append(stored(column))
 		} else {
-			w.batch.Columns[column].Append(w.changes.Rows.Columns[column].Cell(int(source)))
+			w.completed.Columns[column].Append(w.changes.Rows.Columns[column].Cell(int(source)))
 		}
 	}
-	w.rows = append(w.rows, p.row)
-	return w.flushIfFull(ctx)
+	if err := w.history.record(ctx, w.changes, p.row, w.completed, 0); err != nil || !w.survives[p.row] {
+		return err
+	}
+	return w.add(ctx, w.completed, 0, 1, p.row)
 }

@@ -9,7 +9,6 @@ import (
 
 	"github.com/tailrace-cdc/tailrace/cdc"
 	"github.com/tailrace-cdc/tailrace/internal/lake"
-	"github.com/tailrace-cdc/tailrace/internal/table"
 	"github.com/tailrace-cdc/tailrace/merge/index"
 )
 
@@ -28,38 +27,63 @@ const (
 // Table is a lake table with the changes since its last version. One goroutine may use it.
 // After an error it can only be closed.
 type Table struct {
-	output  lake.Output
-	schema  *table.Schema
-	index   *index.Index
+	work     Workspace
+	head     lake.Version
+	contents lake.Contents
+	index    *index.Index // nil if rows are only added
+	history  *History
+	// numbered, in a history's table, counts the rows that were ever added. Others may have deleted some.
+	numbered int64
+
 	changes *cdc.Changes
-	writer  *lake.Writer
-	edit    lake.Edit
 	// replaying reports that some buffered changes may already be part of the rows.
 	replaying bool
-	// handedOver reports that the edit's files may be part of the lake.
+	writer    *rowWriter
+	// pending holds the finished files since the last version. The index holds the deaths.
+	pending lake.Edit
+	offer   *offer
+	// handedOver reports that the pending files may be part of the lake.
 	handedOver bool
+
+	compaction *compaction
+	// compacted is the last version that was looked at for a compaction.
+	compacted lake.VersionID
 }
 
-func newTable(output lake.Output, version lake.Version, x *index.Index) *Table {
-	return &Table{
-		output:  output,
-		schema:  version.Schema,
-		index:   x,
-		changes: cdc.NewChanges(len(version.Schema.Columns)),
-		writer:  output.NewWriter(version.Dir, version.Schema.Columns),
-		edit:    lake.Edit{Base: version.ID, Schema: version.Schema},
+func (w Workspace) newTable(head lake.Version, contents lake.Contents, x *index.Index) *Table {
+	return &Table{work: w, head: head, contents: contents, index: x, changes: cdc.NewChanges(len(head.Schema.Columns)), writer: w.newRowWriter(head)}
+}
+
+// Head returns the version that the table's next edit builds on.
+func (t *Table) Head() lake.Version { return t.head }
+
+// Parts returns the table and then any history's, in the order that they must be prepared.
+func (t *Table) Parts() []*Table {
+	if t.history == nil {
+		return []*Table{t}
 	}
+	return []*Table{t, t.history.table}
 }
 
 // Apply takes the changes from the given row on.
 func (t *Table) Apply(ctx context.Context, changes *cdc.Changes, from int) error {
-	for row, op := range slices.Backward(changes.Ops[from:]) {
-		if op == cdc.Truncate {
-			t.Close(ctx)
-			t.changes.Rollback(0)
-			t.index, t.edit, from = t.index.Fresh(), lake.Edit{Base: t.edit.Base, Schema: t.schema, Replace: true}, from+row+1
+	for {
+		at := slices.Index(changes.Ops[from:], cdc.Truncate)
+		if at < 0 {
 			break
 		}
+		if t.history != nil { // what the truncation removes still happened
+			t.changes.AppendRange(changes, from, from+at)
+			if err := t.fold(ctx); err != nil {
+				return err
+			}
+			if err := t.history.recordTruncate(ctx, changes, from+at); err != nil {
+				return err
+			}
+		}
+		t.discard(ctx)
+		t.changes.Rollback(0)
+		t.index, t.pending, from = t.index.Fresh(), lake.Edit{Planned: t.pending.Planned, Replace: true}, from+at+1
 	}
 	t.changes.AppendRange(changes, from, len(changes.Ops))
 	if len(t.changes.Ops) >= foldRows || t.changes.Rows.Size() >= foldBytes {
@@ -73,43 +97,45 @@ func (t *Table) Apply(ctx context.Context, changes *cdc.Changes, from int) error
 func (t *Table) ExpectReplay() { t.replaying = true }
 
 // Buffered returns about how much memory Spill would free.
-func (t *Table) Buffered() int { return t.changes.Rows.Capacity() + t.writer.Buffered() }
+func (t *Table) Buffered() (size int) {
+	for _, part := range t.Parts() {
+		if size += part.changes.Rows.Capacity() + part.writer.files.Buffered(); part.writer.clusters != nil {
+			size += part.writer.clusters.Held()
+		}
+	}
+	return size
+}
 
 // Spill moves what waits for the next commit from memory to disk.
 func (t *Table) Spill(ctx context.Context) error {
 	if err := t.fold(ctx); err != nil {
 		return err
 	}
-	t.changes = cdc.NewChanges(len(t.schema.Columns))
-	return t.writer.Cut()
-}
-
-// Prepare makes the files of all changes durable and returns their edit, or nil if nothing changed.
-// After an edit, the next call must be Published or Close.
-func (t *Table) Prepare(ctx context.Context) (*lake.Edit, error) {
-	if err := t.Spill(ctx); err != nil {
-		return nil, err
+	t.changes = cdc.NewChanges(len(t.head.Schema.Columns))
+	for _, part := range t.Parts() {
+		if err := part.writer.drain(ctx); err != nil {
+			return err
+		}
+		if err := part.writer.files.Cut(); err != nil {
+			return err
+		}
 	}
-	files, err := t.writer.Finish()
-	t.edit.Add, t.edit.Dead = append(t.edit.Add, files...), t.index.Dying()
-	if err != nil || !t.edit.Replace && len(t.edit.Add) == 0 && len(t.edit.Dead) == 0 {
-		return nil, err
-	}
-	t.handedOver = true
-	return &t.edit, nil
-}
-
-// Published moves the table on to the version that its edit became.
-func (t *Table) Published(ctx context.Context, version lake.VersionID) error {
-	t.edit, t.handedOver = lake.Edit{Base: version, Schema: t.schema}, false
-	return t.index.Commit(ctx)
+	return nil
 }
 
 // Close discards what has not been published.
 func (t *Table) Close(ctx context.Context) {
-	t.writer.Abort(ctx)
+	for _, part := range t.Parts() {
+		part.discard(ctx)
+	}
+}
+
+func (t *Table) discard(ctx context.Context) {
+	t.stopCompaction(ctx)
+	t.withdraw()
+	t.writer.abort(ctx)
 	if !t.handedOver {
-		t.output.Remove(ctx, t.edit.Add)
+		t.work.Remove(ctx, t.pending.Add)
 	}
 	t.index.Close()
 }

@@ -16,7 +16,7 @@ import (
 // Workspace is where tables write their data files and keep their key indexes.
 type Workspace struct {
 	lake.Output
-	// Dir is a local directory that no other process uses.
+	// Dir is a local directory that no other process keeps an index in.
 	Dir string
 }
 
@@ -26,7 +26,7 @@ func (w Workspace) indexDir(name table.Name) string {
 
 func identityOf(schema *table.Schema) string { return fmt.Sprint(schema.Pick(schema.Identity())) }
 
-// Forget removes a table's index.
+// Forget removes the index of a lake table.
 func (w Workspace) Forget(name table.Name) error { return os.RemoveAll(w.indexDir(name)) }
 
 // Open returns a published version as a table. It reads the keys of the files that the index lacks.
@@ -34,30 +34,38 @@ func (w Workspace) Open(ctx context.Context, head lake.Version, contents lake.Co
 	if err := ctx.Err(); err != nil { // a copy may have taken over the index's directory
 		return nil, err
 	}
+	if err := checkRows(head, contents); err != nil {
+		return nil, err
+	}
 	x, lacking := index.Open(w.indexDir(head.Schema.Name), identityOf(head.Schema), contents)
-	if len(lacking) > 0 {
-		slog.Info("indexing keys", "table", head.Schema.Name, "files", len(lacking))
+	if err := w.indexFiles(ctx, x, head, lake.Contents{Files: lacking, Dead: contents.Dead}); err != nil {
+		return nil, err
+	}
+	return w.newTable(head, contents, x), x.Commit(ctx, contents)
+}
+
+func (w Workspace) indexFiles(ctx context.Context, x *index.Index, head lake.Version, contents lake.Contents) error {
+	if len(contents.Files) > 0 {
+		slog.Info("indexing keys", "table", head.Schema.Name, "files", len(contents.Files))
 	}
 	columns := head.Schema.Pick(head.Schema.Identity())
 	var entries []index.Entry
-	for _, file := range lacking {
+	for _, file := range contents.Files {
 		number, live := x.File(file.Location), contents.Live(file)
 		rows := live.Iterator()
-		for batch, err := range lake.ReadRows(ctx, w.Store, file.Location, columns, live) {
+		for batch, err := range lake.ReadRows(ctx, w.Files, file.Location, columns, live) {
 			if err != nil {
-				return nil, err
+				return err
 			}
 			entries = index.AppendEntries(entries, batch, table.Indexes(len(columns)), 0)
 			for i := len(entries) - batch.Len(); i < len(entries); i++ {
 				entries[i].Place = index.PlaceOf(number, rows.Next())
 			}
 			if entries, err = load(x, entries, runEntries); err != nil {
-				return nil, err
+				return err
 			}
 		}
 	}
-	if _, err := load(x, entries, 1); err != nil {
-		return nil, err
-	}
-	return newTable(w.Output, head, x), x.Commit(ctx)
+	_, err := load(x, entries, 1)
+	return err
 }

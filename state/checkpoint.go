@@ -19,12 +19,28 @@ type Checkpoint struct {
 	Format int `json:"format"`
 	// Pipeline is a random id, which also names the pipeline's objects on the source.
 	Pipeline string `json:"pipeline"`
-	// Epoch counts the writers that have started.
-	Epoch  int64      `json:"epoch"`
+	// Epoch counts the writers that have started, and Writer is the last one's random id.
+	Epoch  int64  `json:"epoch"`
+	Writer string `json:"writer"`
+	// Lake names the format and the kind of catalog.
+	Lake   string     `json:"lake"`
 	Source cdc.Anchor `json:"source,omitempty"`
 	// Position is where the log is read from. Every streaming table holds all that comes before it.
 	Position table.Position `json:"position,omitempty"`
 	Tables   []Table        `json:"tables,omitempty"`
+	Moment   Moment         `json:"moment,omitzero"`
+}
+
+// Moment is versions of the streaming tables that all equal the source at one position.
+type Moment struct {
+	Position table.Position `json:"position"`
+	Tables   []Version      `json:"tables"`
+}
+
+// Version is a lake table at one snapshot.
+type Version struct {
+	table.Name
+	Snapshot string `json:"snapshot"`
 }
 
 // Phase is where a table is in its life.
@@ -60,6 +76,11 @@ func (c Checkpoint) Streams() bool {
 	return slices.ContainsFunc(c.Tables, func(t Table) bool { return t.Phase == Streaming })
 }
 
+// Streaming reports whether a table is.
+func (c Checkpoint) Streaming(name table.Name) bool {
+	return slices.ContainsFunc(c.Tables, func(t Table) bool { return t.Name == name && t.Phase == Streaming })
+}
+
 // Has reports whether the pipeline knows the table.
 func (c Checkpoint) Has(name table.Name) bool {
 	return slices.ContainsFunc(c.Tables, func(t Table) bool { return t.Name == name })
@@ -78,5 +99,5 @@ func (c Checkpoint) Recopying(chosen func(table.Name) bool) Checkpoint {
 
 // Detached returns the checkpoint with nothing that ties it to a source.
 func (c Checkpoint) Detached() Checkpoint {
-	return Checkpoint{Format: c.Format, Pipeline: c.Pipeline, Epoch: c.Epoch}
+	return Checkpoint{Format: c.Format, Pipeline: c.Pipeline, Epoch: c.Epoch, Lake: c.Lake}
 }

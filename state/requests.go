@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"slices"
 
+	"github.com/tailrace-cdc/tailrace/internal/storage"
 	"github.com/tailrace-cdc/tailrace/internal/table"
 )
 
@@ -23,7 +24,7 @@ func (s *Store) RequestResync(ctx context.Context, tables []table.Name) error {
 	if err != nil {
 		return err
 	}
-	return s.store.PutNew(ctx, s.dir+"/requests/"+rand.Text()+".json", data)
+	return s.checkpoints.Files.PutNew(ctx, s.requestsDir+"/"+rand.Text()+".json", data)
 }
 
 // Requests returns the requests that wait.
@@ -31,14 +32,15 @@ func (s *Store) Requests(ctx context.Context) ([]Request, error) {
 	if !s.Exists() {
 		return nil, nil
 	}
-	names, err := s.store.List(ctx, s.dir+"/requests")
+	names, err := s.checkpoints.Files.List(ctx, s.requestsDir)
 	if err != nil {
 		return nil, err
 	}
+	names = slices.DeleteFunc(names, func(name string) bool { return name[0] == '.' }) // still being written
 	requests := make([]Request, len(names))
 	for i, name := range names {
-		requests[i].location = s.dir + "/requests/" + name
-		if err := s.readJSON(ctx, requests[i].location, &requests[i]); err != nil {
+		requests[i].location = s.requestsDir + "/" + name
+		if err := storage.ReadJSON(ctx, s.checkpoints.Files, requests[i].location, format, &requests[i]); err != nil {
 			return nil, err
 		}
 	}
@@ -56,7 +58,7 @@ func (s *Store) WithRequests(ctx context.Context) (Checkpoint, []Request, error)
 // Done removes requests, once a saved checkpoint reflects them.
 func (s *Store) Done(ctx context.Context, requests []Request) error {
 	for _, request := range requests {
-		if err := s.store.Remove(ctx, request.location); err != nil {
+		if err := s.checkpoints.Files.Remove(ctx, request.location); err != nil {
 			return err
 		}
 	}

@@ -3,12 +3,11 @@ package state
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
-	"strconv"
-	"strings"
 
 	"github.com/tailrace-cdc/tailrace/internal/problem"
 	"github.com/tailrace-cdc/tailrace/internal/storage"
@@ -20,8 +19,9 @@ var ErrFenced = problem.New("another tailrace has taken over this destination").
 // Store keeps numbered checkpoints. Each is created only if its number is free,
 // so of two writers, one learns of the other before it acknowledges anything.
 type Store struct {
-	store storage.Store
-	dir   string
+	checkpoints storage.Sequence
+	requestsDir string
+	writer      string
 
 	// Current is the checkpoint that was last read or written.
 	Current Checkpoint
@@ -30,8 +30,10 @@ type Store struct {
 }
 
 // Open reads the latest checkpoint. Without one, Current is a new pipeline, which Claim stores.
-func Open(ctx context.Context, store storage.Store) (*Store, error) {
-	s := &Store{store: store, dir: store.Root() + "/_tailrace", Current: newCheckpoint()}
+func Open(ctx context.Context, store *storage.Store) (*Store, error) {
+	s := None()
+	s.checkpoints = storage.Sequence{Files: store, Dir: store.Root + "/_tailrace/checkpoints", Format: format}
+	s.requestsDir, s.writer = store.Root+"/_tailrace/requests", rand.Text()
 	return s, s.read(ctx)
 }
 
@@ -41,62 +43,24 @@ func None() *Store { return &Store{Current: newCheckpoint()} }
 // Exists reports whether a pipeline has ever started in the destination.
 func (s *Store) Exists() bool { return s.number > 0 }
 
-func (s *Store) location(number int64) string {
-	return fmt.Sprintf("%s/checkpoints/%020d.json", s.dir, number)
-}
-
-func (s *Store) numbers(ctx context.Context) (numbers []int64, latest int64, err error) {
-	names, err := s.store.List(ctx, s.dir+"/checkpoints")
-	for _, name := range names {
-		if number, err := strconv.ParseInt(strings.TrimSuffix(name, ".json"), 10, 64); err == nil {
-			numbers, latest = append(numbers, number), max(latest, number)
-		}
-	}
-	return numbers, latest, err
-}
-
 func (s *Store) read(ctx context.Context) error {
-	for missing := int64(0); ; {
-		_, latest, err := s.numbers(ctx)
-		if err != nil || latest == 0 {
-			return err
-		}
-		var checkpoint Checkpoint
-		err = s.readJSON(ctx, s.location(latest), &checkpoint)
-		if errors.Is(err, fs.ErrNotExist) && latest != missing {
-			missing = latest // a running writer has just replaced it
-			continue
-		}
-		if err == nil {
-			s.Current, s.number = checkpoint, latest
-		}
-		return err
+	var checkpoint Checkpoint
+	number, err := s.checkpoints.Read(ctx, &checkpoint)
+	if err == nil && number > 0 {
+		s.Current, s.number = checkpoint, number
 	}
+	return err
 }
 
-// readJSON reads a file of the current format.
-func (s *Store) readJSON(ctx context.Context, location string, into any) error {
-	data, err := storage.ReadAll(ctx, s.store, location)
-	if err != nil {
-		return err
-	}
-	var header struct{ Format int }
-	if err = json.Unmarshal(data, &header); header.Format > format {
-		return problem.New("a newer tailrace wrote %s (format %d)", location, header.Format).Fix("upgrade tailrace")
-	}
-	if err != nil || header.Format < 1 || json.Unmarshal(data, into) != nil {
-		return problem.New("%s is damaged", location).Fix("restore it from a backup, or remove its folder and drop the old replication slot to start over")
-	}
-	return nil
-}
-
-// Claim makes this process the one writer.
-func (s *Store) Claim(ctx context.Context) error {
+// Claim makes this process the one writer of a lake of some kind.
+func (s *Store) Claim(ctx context.Context, lake string) error {
 	for {
 		pipeline, next := s.Current.Pipeline, s.Current
-		next.Epoch++
+		next.Epoch, next.Lake = next.Epoch+1, lake
 		err := s.Save(ctx, next)
-		if !errors.Is(err, ErrFenced) {
+		if err == nil {
+			return s.checkpoints.CheckExclusive(ctx, s.number, s.saved)
+		} else if !errors.Is(err, ErrFenced) {
 			return err
 		}
 		if err := s.read(ctx); err != nil {
@@ -110,44 +74,54 @@ func (s *Store) Claim(ctx context.Context) error {
 
 // Save durably replaces the checkpoint. If it succeeds, any later writer starts from this one.
 func (s *Store) Save(ctx context.Context, checkpoint Checkpoint) error {
+	checkpoint.Writer = s.writer
 	data, err := json.MarshalIndent(checkpoint, "", " ")
 	if err != nil {
 		return err
 	}
 	if bytes.Equal(data, s.saved) {
-		return s.Verify(ctx)
+		if err := s.Verify(ctx); err != nil || s.saved != nil {
+			return err
+		}
 	}
-	next := s.number + 1
-	if err := s.store.PutNew(ctx, s.location(next), data); errors.Is(err, fs.ErrExist) {
-		return ErrFenced
-	} else if err != nil {
-		return fmt.Errorf("write the checkpoint: %w", err)
+	for {
+		err := s.checkpoints.Append(ctx, s.number+1, data)
+		if err == nil {
+			s.Current, s.number, s.saved = checkpoint, s.number+1, data
+			return nil
+		} else if !errors.Is(err, fs.ErrExist) {
+			return fmt.Errorf("write the checkpoint: %w", err)
+		}
+		if err := s.adoptOwn(ctx); err != nil {
+			return err
+		}
 	}
-	// The number may only have been free because a writer that is further on had removed it.
-	numbers, latest, err := s.numbers(ctx)
-	if err != nil {
-		return err
-	}
-	if latest > next {
-		return ErrFenced
-	}
-	s.Current, s.number, s.saved = checkpoint, next, data
-	for _, old := range numbers[:len(numbers)-1] {
-		_ = s.store.Remove(ctx, s.location(old)) // tried again after the next save
-	}
-	return nil
 }
 
 // Verify fails if another writer has started.
 func (s *Store) Verify(ctx context.Context) error {
-	_, latest, err := s.numbers(ctx)
+	latest, err := s.checkpoints.Latest(ctx)
 	switch {
 	case err != nil:
 		return err
 	case latest > s.number:
-		return ErrFenced
+		return s.adoptOwn(ctx)
 	case latest < s.number:
-		return problem.New("the checkpoint in %s was removed", s.dir).Fix("drop this pipeline's replication slot on the source, and start again")
+		return problem.New("the checkpoint in %s was removed", s.checkpoints.Dir).Fix("drop this pipeline's replication slot on the source, and start again")
 	}
+	return nil
+}
+
+// adoptOwn moves on to a later checkpoint, if this process wrote it and only the reply was lost.
+func (s *Store) adoptOwn(ctx context.Context) error {
+	var latest Checkpoint
+	number, err := s.checkpoints.Read(ctx, &latest)
+	if err != nil {
+		return err
+	}
+	if latest.Writer != s.writer || number <= s.number {
+		return ErrFenced
+	}
+	s.Current, s.number, s.saved = latest, number, nil
 	return nil
 }

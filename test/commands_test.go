@@ -36,7 +36,7 @@ func TestBadUsageExitsWith2(t *testing.T) {
 		"run URL":                                "takes only flags",
 		"run --source URL --dest DEST --where x": "tailrace backfill",
 		"run --source URL --dest DEST -m 0":      "from 1 to 256",
-		"run --source URL --dest s3://bucket":    "local directory",
+		"run --source URL --dest s3://bucket":    "need a catalog",
 		"run --source URL --dest DEST --commit-interval 5":     "with a unit",
 		"run --source URL --dest DEST --type t.c=int":          "string, binary, or decimal",
 		"run --source oracle://u:hunter2@h/d --dest DEST":      "oracle",

@@ -146,7 +146,7 @@ func (f *fixture) scan(name string) testlab.Scan {
 
 func (f *fixture) checkpoint() state.Checkpoint {
 	f.t.Helper()
-	store, err := storage.NewLocal(f.dest)
+	store, err := storage.NewLocalStore(f.dest)
 	require.NoError(f.t, err)
 	saved, err := state.Open(context.Background(), store)
 	require.NoError(f.t, err)

@@ -214,7 +214,7 @@ func (d *decoder) begin(event []byte) error {
 	default:
 		return cdc.Lost("the source has logged a transaction with no GTID")
 	}
-	d.transaction = at.Text()
+	d.transaction, d.out.CommitTime = at.Text(), commitTime(event)
 	return nil
 }
 

@@ -80,8 +80,14 @@ func (v *survey) describe(ctx context.Context, t *my.Table) (*cdc.Table, error) 
 		return nil, unfit
 	}
 	described := &cdc.Table{Name: t.Name, Admitted: true}
+	if unfit := v.options.Types.CheckExcluded(t.Name, t.ColumnNames(), (&my.Table{Columns: t.Key}).ColumnNames()); unfit != nil {
+		return nil, unfit
+	}
 	var columns []*my.Column
 	for _, column := range t.Columns {
+		if v.options.Types.Excludes(t.Name, column.Name) {
+			continue
+		}
 		if !column.Virtual {
 			columns = append(columns, column)
 			continue

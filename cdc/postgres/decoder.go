@@ -51,7 +51,7 @@ func (d *decoder) decode(message []byte) error {
 }
 
 func (d *decoder) begin(body []byte) error {
-	if len(body) < 8 {
+	if len(body) < 16 {
 		return errMalformed
 	}
 	if d.followed = d.log.followed.Load(); d.binary && !d.followed.binary {
@@ -60,6 +60,7 @@ func (d *decoder) begin(body []byte) error {
 	}
 	// A position includes the transactions whose commit record starts before it.
 	d.transaction = position(pglogrepl.LSN(binary.BigEndian.Uint64(body)) + 1)
+	d.out.CommitTime = int64(binary.BigEndian.Uint64(body[8:])) + table.Days(2000, 1, 1)*table.MicrosPerDay
 	return nil
 }
 

@@ -38,7 +38,7 @@ func (r *relation) bind(t *cdc.Table) {
 			return logged.Name == column.Name && int64(logged.DataType) == column.TypeOID && logged.TypeModifier == column.Typmod
 		})
 	}
-	if len(r.Columns) != len(layout.Columns) || slices.Contains(r.places, -1) {
+	if len(r.Columns) != len(layout.Columns)+layout.Excluded || slices.Contains(r.places, -1) {
 		r.mismatch = errOtherColumns
 		return
 	}

@@ -98,7 +98,7 @@ func (v *survey) describe(root *pg.Relation) *cdc.Table {
 		return t
 	}
 	for _, column := range root.Columns {
-		if !slices.Contains(layout.Columns, column) {
+		if !slices.Contains(layout.Columns, column) && !v.options.Types.Excludes(t.Name, column.Name) {
 			t.Warnings = append(t.Warnings, problem.New("generated column %s is left out, because the log does not carry it", column.Name).
 				Fix("compute it in queries, or use PostgreSQL 18 with a stored column and publish_generated_columns").In(t.Name).AsWarning())
 		}
@@ -133,7 +133,19 @@ func (v *survey) layout(root *pg.Relation) (*pg.Layout, *problem.Problem) {
 	if unfit != nil {
 		return nil, unfit
 	}
-	return v.NewLayout(root.Name(), columns, key, v.options.Types)
+	var keyNames []string
+	for _, index := range key {
+		keyNames = append(keyNames, columns[index].Name)
+	}
+	if unfit := v.options.Types.CheckExcluded(root.Name(), pg.ColumnNames(root.Columns), keyNames); unfit != nil {
+		return nil, unfit
+	}
+	kept := slices.DeleteFunc(slices.Clone(columns), func(c *pg.Column) bool { return v.options.Types.Excludes(root.Name(), c.Name) })
+	layout, unfit := v.NewLayout(root.Name(), kept, (&pg.Key{Columns: keyNames}).In(kept), v.options.Types)
+	if unfit == nil {
+		layout.Excluded = len(columns) - len(kept)
+	}
+	return layout, unfit
 }
 
 func (v *survey) checkAccess(root *pg.Relation, layout *pg.Layout) *problem.Problem {
@@ -155,7 +167,7 @@ func (v *survey) checkAccess(root *pg.Relation, layout *pg.Layout) *problem.Prob
 }
 
 func (v *survey) fingerprint(root *pg.Relation, layout *pg.Layout) cdc.Fingerprint {
-	shape := fmt.Sprintln(layout.Schema.Columns, layout.Schema.Key) + v.Types.Shape(layout.Columns)
+	shape := fmt.Sprintln(layout.Schema.Columns, layout.Schema.Key, layout.Excluded) + v.Types.Shape(layout.Columns)
 	var storage, definition string
 	for _, member := range root.Family() {
 		shape += fmt.Sprintln(member.OID, member.Attached)

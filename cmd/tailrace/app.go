@@ -22,9 +22,14 @@ import (
 // The groups of settings that commands take as flags.
 var (
 	sourceFlags = []string{"source", "password", "password-file", "password-prompt"}
-	tableFlags  = []string{"table", "exclude", "type"}
-	copyFlags   = []string{"dest", "format", "compression", "overwrite", "mappers", "split-by", "boundary-query", "columns", "where", "query"}
-	logFlags    = []string{"publication", "slot"}
+	tableFlags  = []string{"table", "exclude", "exclude-column", "type"}
+	lakeFlags   = []string{
+		"dest", "format", "catalog", "catalog-name", "warehouse",
+		"catalog-token", "catalog-credential", "catalog-oauth-url", "catalog-scope", "catalog-sigv4", "catalog-header",
+	}
+	placeFlags = []string{"namespace", "rename", "partition-by", "property", "overwrite"}
+	copyFlags  = []string{"iceberg-version", "keep-snapshots", "compression", "state-dir", "mappers", "split-by", "boundary-query", "columns", "where", "query"}
+	logFlags   = []string{"publication", "slot"}
 )
 
 // memoryPerMapper makes the collector work harder before a process with four mappers nears 512 MB.
@@ -42,10 +47,12 @@ type app struct {
 // command is a cobra command with its settings. needs names the required ones; prepare checks any others.
 type command struct {
 	cobra.Command
-	flags   [][]string
-	needs   []string
-	prepare func() error
-	run     func(ctx context.Context, arguments []string) error
+	flags [][]string
+	needs []string
+	// onlyState commands use the checkpoint and no table, so they need no catalog.
+	onlyState bool
+	prepare   func() error
+	run       func(ctx context.Context, arguments []string) error
 }
 
 func (a *app) build(c *command) *cobra.Command {
@@ -89,8 +96,11 @@ func (a *app) setUp(c *command) (err error) {
 			return err
 		}
 	}
+	if a.Dest != "" && c.onlyState {
+		a.Lake = config.Lake{Dest: a.Dest, StateDir: a.StateDir, Format: config.Parquet}
+	}
 	if a.Dest != "" {
-		if p.Destination, err = open.Destination(a.Dest, a.Compression); err != nil {
+		if p.Destination, err = open.Destination(a.Lake); err != nil {
 			return err
 		}
 	}
@@ -99,7 +109,8 @@ func (a *app) setUp(c *command) (err error) {
 	}
 	a.console = console.Start(a.JSON)
 	p.StateDir, p.Progress = cmp.Or(a.StateDir, p.StateDir), a.console
-	p.Tables, p.Mappers, p.CommitInterval, p.Once, p.Overwrite = a.Tables, a.Mappers, a.CommitInterval, a.Once, a.Overwrite
+	p.Tables, p.Mapping, p.Mappers, p.Once, p.Overwrite = a.Tables, a.Mapping, a.Mappers, a.Once, a.Overwrite
+	p.CommitInterval, p.KeepSnapshots, p.History = a.Interval(p.Remote), a.KeepSnapshots, a.History
 	return nil
 }
 

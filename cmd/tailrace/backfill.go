@@ -16,13 +16,13 @@ func (a *app) backfillCommand() *cobra.Command {
 		Command: cobra.Command{
 			Use:   "backfill --source URL --dest DIR",
 			Short: "Take one consistent copy",
-			Long: "Copy tables, views or a query at one moment, and replace their lake tables in one commit.\n" +
+			Long: "Copy tables, views or a query at one moment, and replace their lake tables.\n" +
 				"It needs only SELECT, works on a standby, and leaves nothing on the source.",
 			Example: "  tailrace backfill --source postgres://app@db/shop --dest ./lake --table 'order*' -m 8\n" +
 				"  tailrace backfill --config shop.yaml --table totals --split-by id \\\n" +
 				"    --query 'SELECT id, total FROM orders WHERE $CONDITIONS'",
 		},
-		flags: [][]string{sourceFlags, tableFlags, copyFlags},
+		flags: [][]string{sourceFlags, tableFlags, lakeFlags, placeFlags, copyFlags},
 		needs: []string{"source", "dest"},
 		run: func(ctx context.Context, _ []string) error {
 			copied, err := a.pipeline.Backfill(ctx)

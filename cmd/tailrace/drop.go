@@ -23,8 +23,9 @@ func (a *app) dropCommand() *cobra.Command {
 				"The lake stays as it is, and so do a DBA's objects. A later run copies all tables again.",
 			Example: "  tailrace drop --source postgres://app@db/shop --dest ./lake --yes",
 		},
-		flags: [][]string{sourceFlags, logFlags, {"dest", "state-dir"}},
-		needs: []string{"source", "dest"},
+		flags:     [][]string{sourceFlags, logFlags, lakeFlags, {"state-dir"}},
+		onlyState: true,
+		needs:     []string{"source", "dest"},
 		prepare: func() error {
 			if yes {
 				return nil

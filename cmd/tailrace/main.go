@@ -1,4 +1,4 @@
-// Tailrace keeps Iceberg tables equal to a database's tables.
+// Tailrace keeps Iceberg or Parquet tables equal to a database's tables.
 package main
 
 import (
@@ -34,12 +34,12 @@ func execute(arguments []string) int {
 	a := &app{Settings: config.New()}
 	root := &cobra.Command{
 		Use:           "tailrace",
-		Short:         "Keep Iceberg tables equal to a database's tables",
+		Short:         "Keep Iceberg or Parquet tables equal to a database's tables",
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
 	root.SetFlagErrorFunc(explainFlag)
-	root.AddCommand(a.runCommand(), a.backfillCommand(), a.checkCommand(), a.showCommand(), a.resyncCommand(), a.dropCommand())
+	root.AddCommand(a.runCommand(), a.backfillCommand(), a.checkCommand(), a.showCommand(), a.momentCommand(), a.resyncCommand(), a.dropCommand())
 	root.SetArgs(arguments)
 	err := root.ExecuteContext(ctx)
 	a.close()

@@ -15,13 +15,14 @@ func (a *app) resyncCommand() *cobra.Command {
 		Command: cobra.Command{
 			Use:   "resync [TABLE...] --dest DIR",
 			Short: "Have tables copied again",
-			Long: "Have the named tables, or all, copied again. A running pipeline starts within a second,\n" +
+			Long: "Have the named tables, or all, copied again. A running pipeline starts within seconds,\n" +
 				"and a stopped one at its next start. The old version stays readable until the new one replaces it.",
 			Example: "  tailrace resync orders --dest ./lake",
 			Args:    cobra.ArbitraryArgs,
 		},
-		flags: [][]string{{"dest"}, sourceFlags}, // so that the flags of run can be repeated
-		needs: []string{"dest"},
+		flags:     [][]string{lakeFlags, sourceFlags}, // so that the flags of run can be repeated
+		onlyState: true,
+		needs:     []string{"dest"},
 		run: func(ctx context.Context, arguments []string) error {
 			var patterns []table.Pattern
 			for _, argument := range arguments {

@@ -16,9 +16,10 @@ func (a *app) runCommand() *cobra.Command {
 			Long: "Copy the tables, then follow the source's log and keep the lake equal to it.\n" +
 				"It resumes where it stopped. SIGTERM or Ctrl-C commits and exits.",
 			Example: "  tailrace run --source postgres://app@db/shop --dest ./lake\n" +
+				"  tailrace run --source mysql://app@db/shop --dest s3://lake/shop --catalog glue\n" +
 				"  tailrace run --config shop.yaml --once",
 		},
-		flags: [][]string{sourceFlags, tableFlags, copyFlags, logFlags, {"once", "commit-interval", "state-dir"}},
+		flags: [][]string{sourceFlags, tableFlags, lakeFlags, placeFlags, copyFlags, logFlags, {"write-mode", "history", "once", "commit-interval"}},
 		needs: []string{"source", "dest"},
 		prepare: func() error {
 			if a.Where != "" || a.Query != "" || len(a.Columns) > 0 {

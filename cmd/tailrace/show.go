@@ -25,7 +25,7 @@ func (a *app) showCommand() *cobra.Command {
 				"  tailrace show public.orders --dest ./lake --output csv > orders.csv",
 			Args: cobra.ExactArgs(1),
 		},
-		flags: [][]string{{"dest"}},
+		flags: [][]string{lakeFlags},
 		needs: []string{"dest"},
 		prepare: func() error {
 			if a.JSON && !c.Flag("output").Changed {
@@ -40,7 +40,7 @@ func (a *app) showCommand() *cobra.Command {
 			return nil
 		},
 		run: func(ctx context.Context, arguments []string) error {
-			return show.Table(ctx, os.Stdout, a.pipeline.Sink, a.pipeline.Store, table.NewPattern(arguments[0]), format, limit)
+			return show.Table(ctx, os.Stdout, a.pipeline.Sink, a.pipeline.Files, table.NewPattern(arguments[0]), format, limit)
 		},
 	})
 	c.Flags().StringVarP(&format, "output", "o", "table", "the `format`: table, csv or json")

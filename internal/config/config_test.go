@@ -10,6 +10,9 @@ import (
 	"github.com/spf13/pflag"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/tailrace-cdc/tailrace/internal/partition"
+	"github.com/tailrace-cdc/tailrace/internal/table"
 )
 
 func load(t *testing.T, file string, arguments ...string) (*Settings, error) {
@@ -29,9 +32,9 @@ func TestFlagsBeatVariablesWhichBeatTheFile(t *testing.T) {
 	t.Setenv("TAILRACE_PORT", "tcp://set-by-kubernetes")
 	s, err := load(t, "dest: file\nmappers: 3\ncommit-interval: 1m\ntable: [a, b]\ntype: x.y=string\nonce: yes\npassword: 007", "-m", "1", "--table", "c")
 	require.NoError(t, err)
-	require.Equal(t, []any{1, "variable", time.Minute, true, "007"}, []any{s.Mappers, s.Dest, s.CommitInterval, s.Once, s.Password})
+	require.Equal(t, []any{1, "variable", time.Minute, true, "007"}, []any{s.Mappers, s.Dest, s.Interval(false), s.Once, s.Password})
 	require.Len(t, s.Tables.Include, 1)
-	require.Equal(t, []string{"decimal(5,2)", "string"}, []string{s.Types[0].Type.String(), s.Types[1].Type.String()})
+	require.Equal(t, []string{"decimal(5,2)", "string"}, []string{s.Types.Types[0].Type.String(), s.Types.Types[1].Type.String()})
 }
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {
@@ -45,18 +48,42 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	}
 }
 
+func TestChoicesPerTableReadAlikeInEveryForm(t *testing.T) {
+	for file, arguments := range map[string][]string{
+		"": {"--rename", "o=s.new", "--partition-by", "o=days(at), bucket(id, 8)", "--property", "a=1,2", "--property", "o:b=x=y"},
+		"rename: [o=s.new]\npartition-by: o=day(at),bucket(8,id)\nproperty: ['a=1,2', 'o:b=x=y']":                                   nil,
+		"rename: {o: s.new}\npartition-by:\n  o:\n  - day(at)\n  - bucket(8, id)\nproperty:\n  a: 1,2\n  o:\n    b: x=y":            nil,
+		"rename:\n- o: s.new\npartition-by:\n  o: DAY(at), bucket(8, \"id\")\nproperty:\n- a: 1,2\n- o:b = x=y\nkeep-snapshots: 2d": nil,
+	} {
+		s, err := load(t, file, arguments...)
+		require.NoError(t, err, file)
+		name := table.Name{Namespace: "public", Table: "o"}
+		require.Equal(t, "s.new", s.Mapping.Name(name).String())
+		require.Equal(t, partition.Spec{{Column: "at", Transform: "day"}, {Column: "id", Transform: "bucket", Argument: 8}}, s.Mapping.Partitioning(name))
+		require.Equal(t, map[string]string{"a": "1,2", "b": "x=y"}, s.Mapping.Properties(name))
+		require.Equal(t, map[string]string{"a": "1,2"}, s.Mapping.Properties(table.Name{Table: "other"}))
+	}
+}
+
 func TestMistakesAreNamed(t *testing.T) {
 	for file, message := range map[string]string{
-		"dest: x\ncommit_interval: 1s": "c.yaml:2: commit_interval is not a setting\n  fix: did you mean commit-interval?",
-		"table: a\ntable: b":           "set twice",
-		"table:\n":                     "no plain value",
-		"table: []":                    "no plain value",
-		"dest: [a, b]":                 "no plain value",
-		"table:\n\t- a":                "indent with spaces",
-		"exclude: *_tmp":               "quote a value",
-		"password:hunter2":             "a space after the colon",
-		"once: maybe":                  "true or false",
-		strings.Repeat("#", 5<<20):     "larger than 4 MB",
+		"dest: x\ncommit_interval: 1s":   "c.yaml:2: commit_interval is not a setting\n  fix: did you mean commit-interval?",
+		"table: a\ntable: b":             "set twice",
+		"table:\n":                       "no plain value",
+		"table: []":                      "no plain value",
+		"dest: [a, b]":                   "no plain value",
+		"table:\n\t- a":                  "indent with spaces",
+		"exclude: *_tmp":                 "quote a value",
+		"password:hunter2":               "a space after the colon",
+		"format: parquet\ncatalog: glue": "--catalog is for Iceberg",
+		"catalog: glue\nwarehouse: w":    "is for a REST catalog",
+		"partition-by: {a: week(b)}":     "week is not year",
+		"partition-by: a=bucket(b)":      "takes a number above 0",
+		"rename: {a: }":                  "no plain value",
+		"property: format-version=3":     "--iceberg-version",
+		"keep-snapshots: 7":              "with a unit",
+		"once: maybe":                    "true or false",
+		strings.Repeat("#", 5<<20):       "larger than 4 MB",
 	} {
 		_, err := load(t, file)
 		require.ErrorContains(t, err, message)

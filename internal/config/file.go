@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -77,20 +78,46 @@ func (s *Settings) loadSetting(name string, node *yaml.Node, seen map[string]boo
 		return problem.New("%s is set twice", name).Fix("keep one, with a list if it takes several values")
 	}
 	seen[name] = true
-	items := []*yaml.Node{node}
-	if node.Kind == yaml.SequenceNode && isList(flag) && len(node.Content) > 0 {
-		items = node.Content
-	}
-	var values []string
-	for _, item := range items {
-		// An empty table list would otherwise mean all tables.
-		if item.Kind != yaml.ScalarNode || item.Value == "" || item.Tag == "!!null" {
-			return problem.New("%s has no plain value", name).Fix("give it one, in quotes if it holds any of : # [ { *, or remove it")
-		}
-		values = append(values, item.Value)
+	values, ok := flatten(node, isList(flag), slices.Contains(pairs, name))
+	if !ok {
+		return problem.New("%s has no plain value", name).Fix("give it one, in quotes if it holds any of : # [ { *, or remove it")
 	}
 	if err := set(flag, values); err != nil {
 		return problem.New("%s: %v", name, err).Fix("correct or remove it")
 	}
 	return nil
+}
+
+// pairs names the settings whose values are KEY=VALUE, which a file may also write as a mapping.
+var pairs = []string{"type", "rename", "partition-by", "property", "catalog-header"}
+
+// flatten returns a node's values. It refuses an empty list, which for tables would mean all.
+func flatten(node *yaml.Node, list, paired bool) (values []string, ok bool) {
+	switch {
+	case node.Kind == yaml.SequenceNode && list:
+		for _, item := range node.Content {
+			more, ok := flatten(item, false, paired)
+			if values = append(values, more...); !ok {
+				return nil, false
+			}
+		}
+	case node.Kind == yaml.MappingNode && paired:
+		for i := 0; i < len(node.Content); i += 2 {
+			key, item := node.Content[i].Value, node.Content[i+1]
+			more, ok := flatten(item, true, item.Kind == yaml.MappingNode)
+			if !ok {
+				return nil, false
+			}
+			for _, text := range more {
+				if item.Kind == yaml.MappingNode { // a table's properties
+					values = append(values, key+":"+text)
+				} else {
+					values = append(values, key+"="+text)
+				}
+			}
+		}
+	case node.Kind == yaml.ScalarNode && node.Value != "" && node.Tag != "!!null":
+		values = []string{node.Value}
+	}
+	return values, len(values) > 0
 }

@@ -29,7 +29,7 @@ func (s *Settings) Load() error {
 	case s.Query != "" && (len(s.Tables.Include) != 1 || strings.ContainsAny(s.Tables.Include[0].Text, "*?")):
 		return problem.New("the result of --query has no name").Fix("name its lake table with one --table")
 	}
-	return nil
+	return s.checkLake()
 }
 
 func (s *Settings) names() (names []string) {
@@ -58,7 +58,9 @@ func (s *Settings) loadEnvironment() error {
 			continue
 		}
 		values := []string{text}
-		if isList(flag) {
+		if v, _ := flag.Value.(value); v.whole {
+			values = strings.Split(strings.TrimSpace(text), "\n")
+		} else if v.list {
 			values = splitList(text)
 		}
 		if err := set(flag, values); err != nil {

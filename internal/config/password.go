@@ -34,8 +34,12 @@ func (s *Settings) SourcePassword() (string, error) {
 	return s.Password, nil
 }
 
+const secretFlags = `--(?:password|catalog-token|catalog-credential|catalog-header)`
+
+var secretFlag = regexp.MustCompile(`^` + secretFlags + `$`)
+
 var passwordsInArgument = []*regexp.Regexp{
-	regexp.MustCompile(`(?s)^--password=(.*)`),
+	regexp.MustCompile(`(?s)^` + secretFlags + `=(.*)`),
 	regexp.MustCompile(`(?s)://[^:/]*:(.*)@`),
 	regexp.MustCompile(`(?i)[?&;]\w*password=([^&]*)`),
 }
@@ -56,7 +60,7 @@ func TakeArguments() []string {
 		blank := func(from, to int) {
 			copy(unsafe.Slice(unsafe.StringData(argument), to)[from:], strings.Repeat("*", to-from))
 		}
-		if i > 0 && arguments[i-1] == "--password" {
+		if i > 0 && secretFlag.MatchString(arguments[i-1]) {
 			blank(0, len(argument))
 		}
 		for _, pattern := range passwordsInArgument {

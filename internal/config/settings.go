@@ -6,11 +6,9 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/spf13/pflag"
 
-	"github.com/tailrace-cdc/tailrace/internal/datafile"
 	"github.com/tailrace-cdc/tailrace/internal/table"
 )
 
@@ -28,10 +26,7 @@ type Settings struct {
 	SplitBy, BoundaryQuery, Where, Query string
 	Columns                              []string
 
-	Dest, StateDir  string
-	Compression     datafile.Codec
-	CommitInterval  time.Duration
-	Overwrite, Once bool
+	Lake
 
 	Config string
 	JSON   bool
@@ -41,10 +36,12 @@ type Settings struct {
 
 // New returns the default settings.
 func New() *Settings {
-	s := &Settings{Mappers: 4, Compression: datafile.Zstd, CommitInterval: 10 * time.Second, flags: pflag.NewFlagSet("", pflag.ContinueOnError)}
+	s := &Settings{Mappers: 4, flags: pflag.NewFlagSet("", pflag.ContinueOnError)}
 	s.defineSource(s.flags)
 	s.defineCopy(s.flags)
 	s.defineLake(s.flags)
+	s.defineCatalog(s.flags)
+	s.defineTables(s.flags)
 	s.flags.StringVar(&s.Config, "config", "", "read settings from this YAML `file`")
 	s.flags.BoolVar(&s.JSON, "json", false, "print results and logs as JSON")
 	return s
@@ -59,9 +56,14 @@ func (s *Settings) defineSource(flags *pflag.FlagSet) {
 	flags.Var(patterns(&s.Tables.Exclude), "exclude", "leave out the tables with this `name` or glob; repeats")
 	flags.Var(value{list: true, set: func(text string) error {
 		override, err := table.ParseOverride(text)
-		s.Types = append(s.Types, override)
+		s.Types.Types = append(s.Types.Types, override)
 		return err
 	}}, "type", "store a column as string, binary or decimal(p,s): `TABLE.COLUMN=TYPE`; repeats")
+	flags.Var(value{list: true, set: func(text string) error {
+		exclusion, err := table.ParseExclusion(text)
+		s.Types.Excluded = append(s.Types.Excluded, exclusion)
+		return err
+	}}, "exclude-column", "leave out `TABLE.COLUMN`, or *.COLUMN; repeats")
 	flags.StringVar(&s.Publication, "publication", "", "use the DBA's publication of this `name`")
 	flags.StringVar(&s.Slot, "slot", "", "use the DBA's replication slot of this `name`")
 }
@@ -83,29 +85,6 @@ func (s *Settings) defineCopy(flags *pflag.FlagSet) {
 	}}, "columns", "copy only these `columns`, separated by commas")
 }
 
-func (s *Settings) defineLake(flags *pflag.FlagSet) {
-	flags.StringVar(&s.Dest, "dest", "", "the lake's `directory`")
-	flags.StringVar(&s.StateDir, "state-dir", "", "the `directory` for caches (default DEST/.tailrace)")
-	flags.Var(value{initial: "iceberg", set: func(text string) error {
-		if text != "iceberg" {
-			return errors.New("the only format is iceberg")
-		}
-		return nil
-	}}, "format", "the table `format`")
-	flags.Var(value{initial: string(s.Compression), set: func(text string) (err error) {
-		s.Compression, err = datafile.ParseCodec(strings.ToLower(text))
-		return err
-	}}, "compression", "the `codec`: zstd, snappy, gzip or none")
-	flags.Var(value{initial: s.CommitInterval.String(), set: func(text string) (err error) {
-		if s.CommitInterval, err = time.ParseDuration(strings.ReplaceAll(text, " ", "")); err != nil || s.CommitInterval <= 0 {
-			return errors.New("it must be a time with a unit, such as 500ms, 10s or 5m")
-		}
-		return nil
-	}}, "commit-interval", "the `time` between commits")
-	flags.BoolVar(&s.Overwrite, "overwrite", false, "replace lake tables that tailrace did not make")
-	flags.BoolVar(&s.Once, "once", false, "catch up, commit and exit")
-}
-
 // AddFlags gives a command the named settings as flags.
 func (s *Settings) AddFlags(to *pflag.FlagSet, names ...string) {
 	for _, name := range names {
@@ -116,8 +95,9 @@ func (s *Settings) AddFlags(to *pflag.FlagSet, names ...string) {
 // value is a flag that is parsed by a function.
 type value struct {
 	initial string
-	list    bool
-	set     func(string) error
+	// list repeats. Its values are separated by commas in the environment, unless whole, and by lines then.
+	list, whole bool
+	set         func(string) error
 }
 
 func (v value) Set(text string) error { return v.set(text) }

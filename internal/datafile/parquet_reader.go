@@ -2,6 +2,7 @@ package datafile
 
 import (
 	"fmt"
+	"io"
 	"iter"
 
 	"github.com/apache/arrow-go/v18/arrow/memory"
@@ -13,10 +14,12 @@ import (
 
 // ReadParquet reads columns, matched by field id, at the given ascending row numbers.
 // A column that the file lacks is NULL.
-func ReadParquet(in parquet.ReaderAtSeeker, columns []table.Column, rows iter.Seq[int64]) table.Rows {
+func ReadParquet(in *io.SectionReader, columns []table.Column, rows iter.Seq[int64]) table.Rows {
 	return func(yield func(*table.Batch, error) bool) {
 		properties := parquet.NewReaderProperties(memory.DefaultAllocator)
 		properties.BufferedStreamEnabled = true // or each column's whole chunk is read at once
+		// Each read may be a request to a store, so the columns share a generous buffer.
+		properties.BufferSize = max(16<<10, min(1<<20, min(16<<20, in.Size())/int64(len(columns))))
 		source, err := file.NewParquetReader(in, file.WithReadProps(properties))
 		if err != nil {
 			yield(nil, err)

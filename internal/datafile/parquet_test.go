@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"io"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -176,7 +177,7 @@ func requirePicks(t *testing.T, data []byte, columns []table.Column, all *table.
 		rows = append(rows, int64(row))
 		want.AppendRows(all, row, row+1)
 	}
-	for batch, err := range ReadParquet(bytes.NewReader(data), columns, slices.Values(rows)) {
+	for batch, err := range ReadParquet(io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))), columns, slices.Values(rows)) {
 		require.NoError(t, err)
 		got.AppendRows(batch, 0, batch.Len())
 	}

@@ -15,13 +15,13 @@ type URL struct {
 	JDBC bool
 }
 
-// Parse reads a URL, with or without jdbc: before it.
-func Parse(text string) (URL, error) {
+// Parse reads the URL that a flag gave, with or without jdbc: before it.
+func Parse(flag, text string) (URL, error) {
 	text, jdbc := strings.CutPrefix(strings.TrimSpace(text), "jdbc:")
 	parsed, err := url.Parse(text)
 	// An unescaped password can also parse as a port and a path, which errors would then show.
 	if err != nil || parsed.Scheme == "" || parsed.Opaque != "" || parsed.Fragment != "" || strings.Contains(parsed.EscapedPath(), "@") || strayAt(parsed) {
-		return URL{}, problem.New("the source is not a valid URL").
+		return URL{}, problem.New("the %s is not a valid URL", flag).
 			Fix("write it as postgres://USER@HOST:PORT/DATABASE; percent-encode any of / ? # @ %% in the password, or use --password-file")
 	}
 	parsed.Scheme = strings.ToLower(parsed.Scheme)

@@ -23,10 +23,10 @@ func (c Contents) Live(file File) *roaring.Bitmap {
 }
 
 // Scan reads all rows.
-func (c Contents) Scan(ctx context.Context, store storage.Store, columns []table.Column) table.Rows {
+func (c Contents) Scan(ctx context.Context, files storage.FileSystem, columns []table.Column) table.Rows {
 	return func(yield func(*table.Batch, error) bool) {
 		for _, file := range c.Files {
-			for batch, err := range ReadRows(ctx, store, file.Location, columns, c.Live(file)) {
+			for batch, err := range ReadRows(ctx, files, file.Location, columns, c.Live(file)) {
 				if !yield(batch, err) || err != nil {
 					return
 				}
@@ -36,15 +36,15 @@ func (c Contents) Scan(ctx context.Context, store storage.Store, columns []table
 }
 
 // ReadRows reads the given rows of one file, in order.
-func ReadRows(ctx context.Context, store storage.Store, location string, columns []table.Column, rows *roaring.Bitmap) table.Rows {
+func ReadRows(ctx context.Context, files storage.FileSystem, location string, columns []table.Column, rows *roaring.Bitmap) table.Rows {
 	return func(yield func(*table.Batch, error) bool) {
-		file, err := store.Open(ctx, location)
+		file, err := files.Open(ctx, location)
 		if err != nil {
 			yield(nil, err)
 			return
 		}
 		defer file.Close()
-		for batch, err := range datafile.ReadParquet(file, columns, numbers(rows)) {
+		for batch, err := range datafile.ReadParquet(file.SectionReader, columns, numbers(rows)) {
 			if err == nil {
 				err = ctx.Err()
 			}

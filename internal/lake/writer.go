@@ -1,12 +1,14 @@
 package lake
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
-	"github.com/google/uuid"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/tailrace-cdc/tailrace/internal/datafile"
+	"github.com/tailrace-cdc/tailrace/internal/partition"
 	"github.com/tailrace-cdc/tailrace/internal/storage"
 	"github.com/tailrace-cdc/tailrace/internal/table"
 )
@@ -15,68 +17,85 @@ import (
 const (
 	fileBytes = 256 << 20
 	fileRows  = 1 << 30
+	// rewrittenFileBytes is smaller, since one changed row costs a whole file.
+	rewrittenFileBytes = 48 << 20
 )
 
 // Output is where and how data files are written.
 type Output struct {
-	Store storage.Store
+	Files storage.FileSystem
 	Codec datafile.Codec
+	// CopyOnWrite has files rewritten without their dead rows before they are published.
+	CopyOnWrite bool
 }
 
-// Remove deletes files that no version refers to. What it cannot delete is only wasted space.
-func (o Output) Remove(ctx context.Context, files []File) {
-	for _, file := range files {
-		_ = o.Store.Remove(context.WithoutCancel(ctx), file.Location)
+// FileBytes returns the size at which files are cut.
+func (o Output) FileBytes() int64 {
+	if o.CopyOnWrite {
+		return rewrittenFileBytes
 	}
+	return fileBytes
 }
 
-// Writer writes rows into as many files as their size needs.
+// Remove deletes files that no version refers to. What it cannot delete is left to a sweep.
+func (o Output) Remove(ctx context.Context, files []File) {
+	_ = storage.Each(files, func(file File) error { return o.Files.Remove(context.WithoutCancel(ctx), file.Location) })
+}
+
+// Writer writes rows into as many files as their size and partitions need.
 type Writer struct {
 	Output
 	dir     string
 	columns []table.Column
 
-	done     []File
-	location string
-	rows     uint32
-	file     storage.Writer
-	parquet  *datafile.ParquetWriter
+	done    []File
+	closing *errgroup.Group
+
+	current File
+	file    storage.Writer
+	parquet *datafile.ParquetWriter
 }
 
 // NewWriter returns a writer of files in dir.
 func (o Output) NewWriter(dir string, columns []table.Column) *Writer {
-	return &Writer{Output: o, dir: dir, columns: columns}
+	w := &Writer{Output: o, dir: dir, columns: columns, closing: &errgroup.Group{}}
+	w.closing.SetLimit(storage.Overlap)
+	return w
 }
 
-// Next returns where the next batch will start. A batch never spans files.
-func (w *Writer) Next() (location string, row uint32) {
-	if w.location == "" {
-		w.location = w.dir + "/" + uuid.Must(uuid.NewV7()).String() + ".parquet"
+// Write appends a batch of one partition's rows, and returns where it starts. A batch never spans files.
+func (w *Writer) Write(ctx context.Context, batch *table.Batch, in partition.Key) (location string, row uint32, err error) {
+	if in != w.current.Partition {
+		err = w.Cut()
 	}
-	return w.location, w.rows
+	if err != nil || batch.Len() == 0 {
+		return "", 0, err
+	}
+	if err := w.Begin(ctx, in); err != nil {
+		return "", 0, err
+	}
+	location, row = w.current.Location, uint32(w.current.Rows)
+	if err := w.parquet.Write(batch); err != nil {
+		return "", 0, fmt.Errorf("write %s: %w", location, err)
+	}
+	if w.current.Rows += int64(batch.Len()); w.parquet.Written() >= w.FileBytes() || w.current.Rows >= fileRows {
+		err = w.Cut()
+	}
+	return location, row, err
 }
 
-// Write appends a batch.
-func (w *Writer) Write(ctx context.Context, batch *table.Batch) (err error) {
-	if batch.Len() == 0 {
+// Begin starts a file, unless one is unfinished. Only Abort ends it early: it may outlive ctx.
+func (w *Writer) Begin(ctx context.Context, in partition.Key) error {
+	if w.file != nil {
 		return nil
 	}
-	if w.file == nil {
-		location, _ := w.Next()
-		if w.file, err = w.Store.Create(ctx, location); err != nil {
-			return err
-		}
-		if w.parquet, err = datafile.NewParquetWriter(w.file, w.columns, w.Codec); err != nil {
-			return err
-		}
+	w.current = File{Location: w.dir + "/" + NewFileID() + ".parquet", Partition: in}
+	file, err := w.Files.Create(context.WithoutCancel(ctx), w.current.Location)
+	if err == nil {
+		w.file = file
+		w.parquet, err = datafile.NewParquetWriter(file, w.columns, w.Codec)
 	}
-	if err := w.parquet.Write(batch); err != nil {
-		return fmt.Errorf("write %s: %w", w.location, err)
-	}
-	if w.rows += uint32(batch.Len()); w.parquet.Written() >= fileBytes || w.rows >= fileRows {
-		return w.Cut()
-	}
-	return nil
+	return err
 }
 
 // Buffered returns the bytes that wait in memory until Cut.
@@ -87,29 +106,31 @@ func (w *Writer) Buffered() int {
 	return w.parquet.Buffered()
 }
 
-// Writing reports whether location is the unfinished file, which cannot be read before Cut.
-func (w *Writer) Writing(location string) bool { return location == w.location }
-
-// Cut finishes the current file.
-func (w *Writer) Cut() error {
+// Cut finishes the current file. It becomes durable while the next is written.
+func (w *Writer) Cut() (err error) {
 	if w.file == nil {
 		return nil
 	}
-	summary, err := w.parquet.Close()
-	if err == nil {
-		err = w.file.Close()
+	if w.current.Summary, err = w.parquet.Close(); err != nil {
+		return fmt.Errorf("write %s: %w", w.current.Location, err)
 	}
-	if err != nil {
-		return fmt.Errorf("write %s: %w", w.location, err)
-	}
-	w.done = append(w.done, File{w.location, summary})
-	w.location, w.rows, w.file, w.parquet = "", 0, nil, nil
+	w.closing.Go(w.file.Close)
+	w.done = append(w.done, w.current)
+	w.current, w.file, w.parquet = File{}, nil, nil
 	return nil
+}
+
+// Release makes a file readable, if it is one of the writer's.
+func (w *Writer) Release(location string) (err error) {
+	if location == w.current.Location {
+		err = w.Cut()
+	}
+	return cmp.Or(err, w.closing.Wait())
 }
 
 // Finish returns the files written since the last call. They are durable, and now the caller's.
 func (w *Writer) Finish() ([]File, error) {
-	if err := w.Cut(); err != nil {
+	if err := w.Release(w.current.Location); err != nil {
 		return nil, err
 	}
 	files := w.done
@@ -122,6 +143,7 @@ func (w *Writer) Abort(ctx context.Context) {
 	if w.file != nil {
 		w.file.Abort()
 	}
+	_ = w.closing.Wait()
 	w.Remove(ctx, w.done)
 	*w = *w.NewWriter(w.dir, w.columns)
 }

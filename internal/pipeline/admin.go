@@ -3,6 +3,7 @@ package pipeline
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/tailrace-cdc/tailrace/internal/problem"
 	"github.com/tailrace-cdc/tailrace/internal/table"
@@ -12,7 +13,7 @@ import (
 func (d Destination) openState(ctx context.Context) (*state.Store, error) {
 	store, err := state.Open(ctx, d.Store)
 	if err == nil && !store.Exists() {
-		err = problem.New("tailrace run has never written to %s", d.Store.Root()).Fix("check --dest")
+		err = problem.New("tailrace run has never written to %s", d.Store.Root).Fix("check --dest")
 	}
 	return store, err
 }
@@ -36,6 +37,20 @@ func (d Destination) Resync(ctx context.Context, patterns []table.Pattern) ([]ta
 	return names, store.RequestResync(ctx, names)
 }
 
+// Moment returns the latest versions of the pipeline's tables that are one moment of the source.
+func (d Destination) Moment(ctx context.Context) (state.Moment, error) {
+	store, err := d.openState(ctx)
+	switch {
+	case err != nil:
+		return state.Moment{}, err
+	case !strings.HasPrefix(store.Current.Lake, "Iceberg"):
+		err = problem.New("plain files have no earlier versions to read").Fix("see the position in each table's _tailrace.json, or use --format iceberg")
+	case len(store.Current.Moment.Tables) == 0:
+		err = problem.New("no table is streaming").Fix("wait for the first copy to end")
+	}
+	return store.Current.Moment, err
+}
+
 // Drop removes what the pipeline keeps on the source, and returns the names. The lake's tables stay.
 func (p *Pipeline) Drop(ctx context.Context) ([]string, error) {
 	store, err := p.openState(ctx)
@@ -51,7 +66,7 @@ func (p *Pipeline) Drop(ctx context.Context) ([]string, error) {
 	defer source.Close()
 	dropped, err := source.Drop(ctx, store.Current.Source)
 	if err == nil {
-		err = store.Claim(ctx)
+		err = store.Claim(ctx, store.Current.Lake)
 	}
 	if err != nil {
 		return nil, err

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,10 +11,10 @@ import (
 
 	"github.com/tailrace-cdc/tailrace/internal/lake"
 	"github.com/tailrace-cdc/tailrace/internal/problem"
+	"github.com/tailrace-cdc/tailrace/internal/storage"
 	"github.com/tailrace-cdc/tailrace/internal/table"
 	"github.com/tailrace-cdc/tailrace/merge"
 	"github.com/tailrace-cdc/tailrace/snapshot"
-	"github.com/tailrace-cdc/tailrace/state"
 )
 
 // Copied is a table that a backfill published.
@@ -30,9 +31,10 @@ type backfill struct {
 	snapshot.Table
 	rows     *merge.Copy
 	progress snapshot.Progress
+	replaces bool
 }
 
-// Backfill replaces the lake's tables with one moment of the source, in one commit.
+// Backfill replaces the lake's tables with one moment of the source, in one commit where the sink can.
 // It returns the tables that it published, and the problems of those that it could not.
 func (p *Pipeline) Backfill(ctx context.Context) ([]Copied, error) {
 	for failures := 1; ; failures++ {
@@ -64,25 +66,35 @@ func (p *Pipeline) planBackfill(ctx context.Context) (tables []*backfill, skippe
 	if err != nil {
 		return nil, nil, err
 	}
-	store, err := state.Open(ctx, p.Store)
+	store, err := p.readState(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
-	refused = refused.With(p.Store.CheckWritable(ctx))
+	var names []table.Name
 	for _, t := range described {
-		if t.Problem == nil && store.Current.Has(t.Name) && !p.Overwrite {
+		names = append(names, t.Name)
+	}
+	if refused = append(refused.With(p.Store.CheckWritable()), p.checkMapping(names)...); len(refused) > 0 {
+		return nil, nil, refused.Err()
+	}
+	clashes := p.clashes(names, func(table.Name) bool { return false })
+	planned, err := storage.Map(described, func(t snapshot.Table) (_ *backfill, err error) {
+		if t.Problem = cmp.Or(t.Problem, clashes[t.Name]); t.Problem != nil {
+			return &backfill{Table: t}, nil
+		}
+		target, err := p.plan(ctx, t.Schema, store.Current.Pipeline)
+		if t.Problem, err = ofTable(err); target.Stamp.Pipeline != "" && store.Current.Has(t.Name) && !p.Overwrite {
 			t.Problem = problem.New("tailrace run keeps this lake table").Fix("use tailrace resync, choose another --dest, or replace it with --overwrite").In(t.Name)
 		}
-		var target lake.Version
-		if t.Problem == nil {
-			target, err = p.plan(ctx, t.Schema)
-			if t.Problem = problem.From(err); t.Problem == nil && err != nil {
-				return nil, nil, err
-			}
-		}
+		return &backfill{Table: t, rows: p.workspace().NewCopy(target, false), replaces: target.ID != ""}, err
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, t := range planned {
 		switch {
 		case t.Problem == nil:
-			tables = append(tables, &backfill{Table: t, rows: merge.NewCopy(p.Output, target)})
+			tables = append(tables, t)
 		case p.Tables.Names(t.Name):
 			refused = append(refused, t.Problem)
 		default:
@@ -128,26 +140,41 @@ func (p *Pipeline) copyAll(ctx context.Context, tables []*backfill) error {
 	return err
 }
 
-func (p *Pipeline) publishBackfill(ctx context.Context, tables []*backfill) ([]Copied, error) {
+func (p *Pipeline) publishBackfill(ctx context.Context, tables []*backfill) (copied []Copied, err error) {
 	var failed problem.List
-	var edits []lake.Edit
-	var copied []Copied
+	var offers []*offer
+	var replaced []sweep
 	for _, t := range tables {
 		if t.Problem != nil {
 			failed = append(failed, t.Problem.In(t.Name))
 			t.rows.Discard(ctx)
 			continue
 		}
-		edit := t.rows.Edit()
-		summary := Copied{Name: t.Name, Rows: t.progress.Rows, Files: len(edit.Add), Clamped: t.progress.Clamped}
-		for _, file := range edit.Add {
-			summary.Bytes += file.Size
+		rows, err := t.rows.Table(ctx)
+		if err != nil {
+			return nil, err
+		}
+		prepared, err := prepareOffers(ctx, t.Name, rows, lake.Stamp{})
+		if err != nil {
+			return nil, err
+		}
+		if offers = append(offers, prepared...); t.replaces {
+			replaced = append(replaced, p.newSweep(t.Name, false, time.Now()))
+		}
+		summary := Copied{Name: t.Name, Rows: t.progress.Rows, Clamped: t.progress.Clamped}
+		for _, file := range prepared[0].edit.Add {
+			summary.Files, summary.Bytes = summary.Files+1, summary.Bytes+file.Size
 		}
 		warnClamped(t.Name, summary.Clamped)
-		edits, copied = append(edits, edit), append(copied, summary)
+		copied = append(copied, summary)
 	}
-	if _, err := p.Sink.Publish(context.WithoutCancel(ctx), edits...); err != nil {
-		return nil, err
+	if len(offers) > 0 {
+		err = p.publish(context.WithoutCancel(ctx), offers, func(source table.Name, err error) error { return fmt.Errorf("%s: %w", source, err) })
 	}
-	return copied, failed.Err()
+	if err == nil {
+		p.runSweeps(ctx, replaced)
+	}
+	return slices.DeleteFunc(copied, func(t Copied) bool {
+		return !slices.ContainsFunc(offers, func(o *offer) bool { return o.source == t.Name && o.landed })
+	}), errors.Join(err, failed.Err())
 }

@@ -4,8 +4,8 @@ import (
 	"context"
 
 	"github.com/tailrace-cdc/tailrace/cdc"
-	"github.com/tailrace-cdc/tailrace/internal/lake"
 	"github.com/tailrace-cdc/tailrace/internal/problem"
+	"github.com/tailrace-cdc/tailrace/internal/storage"
 	"github.com/tailrace-cdc/tailrace/internal/table"
 	"github.com/tailrace-cdc/tailrace/state"
 )
@@ -25,7 +25,7 @@ func (p *Pipeline) Check(ctx context.Context) (Report, error) {
 	w := &writer{Pipeline: p, state: state.None()}
 	if p.Sink != nil {
 		var err error
-		if w.state, err = state.Open(ctx, p.Store); err != nil {
+		if w.state, err = p.readState(ctx); err != nil {
 			return Report{}, err
 		}
 	}
@@ -46,21 +46,25 @@ func (w *writer) check(ctx context.Context) (Report, error) {
 	}
 	report.Problems = append(report.Problems, found...)
 	if w.Sink != nil {
-		report.Problems = report.Problems.With(w.Store.CheckWritable(ctx))
+		report.Problems = report.Problems.With(w.Store.CheckWritable())
 	}
 	tables, err := w.source.Survey(ctx)
+	if err == nil && w.Sink != nil {
+		w.checkNames(tables, checkpoint.Streaming)
+		err = storage.Each(tables, func(t *cdc.Table) (err error) {
+			if t.Problem == nil && !checkpoint.Has(t.Name) {
+				t.Problem, err = ofTable(w.vet(ctx, t.Schema, checkpoint.Pipeline))
+			}
+			return err
+		})
+	}
 	if err != nil {
 		return report, err
 	}
+	var names []table.Name
 	for _, t := range tables {
-		unfit := t.Problem
-		if unfit == nil && w.Sink != nil && !checkpoint.Has(t.Name) {
-			_, err := w.plan(ctx, t.Schema)
-			if unfit = problem.From(err); unfit == nil && err != nil {
-				return report, err
-			}
-		}
-		switch {
+		names = append(names, t.Name)
+		switch unfit := t.Problem; {
 		case unfit == nil:
 			report.Ready = append(report.Ready, t.Name)
 			report.Problems = append(report.Problems, t.Warnings...)
@@ -70,6 +74,7 @@ func (w *writer) check(ctx context.Context) (Report, error) {
 			report.Skipped = append(report.Skipped, unfit)
 		}
 	}
+	report.Problems = append(report.Problems, w.checkMapping(names)...)
 	if report.Selected = len(tables); len(report.Ready) == 0 && !checkpoint.Streams() && report.Problems.Err() == nil {
 		report.Problems = append(report.Problems, problem.New("there is no table to follow").Fix("select or publish a table that can be followed"))
 	}
@@ -81,15 +86,6 @@ func resumePoint(checkpoint state.Checkpoint) cdc.Resume {
 		return cdc.Resume{}
 	}
 	return cdc.Resume{Anchor: checkpoint.Source, From: checkpoint.Position}
-}
-
-// plan returns the version that a copy will replace, unless that is someone else's.
-func (p *Pipeline) plan(ctx context.Context, schema *table.Schema) (lake.Version, error) {
-	target, err := p.Sink.Plan(ctx, schema)
-	if err == nil && target.ID != "" && !target.Ours && !p.Overwrite {
-		err = problem.New("the lake has a table of this name that tailrace did not make").Fix("choose another --dest, or replace it with --overwrite").In(schema.Name)
-	}
-	return target, err
 }
 
 // SetupScript returns what the source's administrator must run.

@@ -5,8 +5,11 @@ import (
 	"errors"
 
 	"github.com/tailrace-cdc/tailrace/cdc"
+	"github.com/tailrace-cdc/tailrace/internal/problem"
 	"github.com/tailrace-cdc/tailrace/internal/table"
 	"github.com/tailrace-cdc/tailrace/merge"
+	"github.com/tailrace-cdc/tailrace/sinks"
+	"github.com/tailrace-cdc/tailrace/state"
 )
 
 // job gets a table's rows ready in the background, by a copy or by opening its lake table.
@@ -77,10 +80,12 @@ func (s *session) adopt(ctx context.Context, done result) error {
 	}
 	done.job.cancel()
 	r.job, r.replay = nil, done.replay
-	if errors.Is(done.err, merge.ErrDamagedIndex) {
+	if errors.Is(done.err, merge.ErrDamagedIndex) || r.Phase == state.Streaming && (errors.Is(done.err, sinks.ErrConflict) || problem.IsTransient(done.err)) {
 		return done.err
 	} else if done.err != nil {
 		s.fail(ctx, r, done.err)
+	} else {
+		s.compact(ctx, r, true)
 	}
 	return s.limitMemory(ctx, measureEvery)
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/tailrace-cdc/tailrace/cdc"
 	"github.com/tailrace-cdc/tailrace/internal/lake"
+	"github.com/tailrace-cdc/tailrace/internal/mapping"
 	"github.com/tailrace-cdc/tailrace/internal/problem"
 	"github.com/tailrace-cdc/tailrace/internal/storage"
 	"github.com/tailrace-cdc/tailrace/internal/table"
@@ -25,9 +26,27 @@ import (
 // Destination is a lake.
 type Destination struct {
 	lake.Output
-	Sink sinks.Sink
+	Store *storage.Store
+	Sink  sinks.Sink
+	// Kind names the format and the kind of catalog.
+	Kind string
+	// Remote reports that each look at the store is a request that someone pays for.
+	Remote bool
 	// StateDir is a local directory for caches.
 	StateDir string
+}
+
+// readState reads the checkpoint, and refuses one that is of another kind of lake.
+func (d Destination) readState(ctx context.Context) (*state.Store, error) {
+	store, err := state.Open(ctx, d.Store)
+	if err == nil && store.Exists() && store.Current.Lake != d.Kind {
+		err = problem.New("the lake in %s is %s, not %s", d.Store.Root, store.Current.Lake, d.Kind).Fix("give the --format and --catalog that it was made with, or another --dest")
+	}
+	return store, err
+}
+
+func (d Destination) workspace() merge.Workspace {
+	return merge.Workspace{Output: d.Output, Dir: d.StateDir}
 }
 
 // Source is a database's tables and its log.
@@ -43,8 +62,13 @@ type Pipeline struct {
 	Destination
 
 	Tables         table.Selection
+	Mapping        mapping.Rules
 	Mappers        int
 	CommitInterval time.Duration
+	// KeepSnapshots is how long a replaced version stays readable.
+	KeepSnapshots time.Duration
+	// History keeps a table of all changes beside each one.
+	History bool
 	// Once ends Run when the lake has caught up.
 	Once bool
 	// Overwrite allows replacing lake tables that are someone else's.
@@ -69,20 +93,19 @@ func backoff(failures int, longest time.Duration) time.Duration {
 // writer is the one process that writes a destination.
 type writer struct {
 	*Pipeline
-	source cdc.Source
-	state  *state.Store
-	work   merge.Workspace
-	pool   snapshot.Pool
+	pipelineID string
+	source     cdc.Source
+	state      *state.Store
+	pool       snapshot.Pool
 }
 
 // Run copies the tables and follows the log until ctx ends, when it commits what it has.
 func (p *Pipeline) Run(ctx context.Context) error {
-	store, err := state.Open(ctx, p.Store)
+	store, err := p.readState(ctx)
 	if err != nil {
 		return err
 	}
-	w := &writer{Pipeline: p, source: p.Changes(store.Current.Pipeline), state: store, pool: snapshot.NewPool(p.Mappers)}
-	w.work = merge.Workspace{Output: p.Output, Dir: p.StateDir}
+	w := &writer{Pipeline: p, pipelineID: store.Current.Pipeline, source: p.Changes(store.Current.Pipeline), state: store, pool: snapshot.NewPool(p.Mappers)}
 	defer w.source.Close()
 	report, err := w.check(ctx)
 	if ctx.Err() != nil {
@@ -98,7 +121,7 @@ func (p *Pipeline) Run(ctx context.Context) error {
 		return err
 	}
 	defer unlock()
-	if err := store.Claim(ctx); err != nil {
+	if err := store.Claim(ctx, p.Kind); err != nil {
 		return err
 	}
 	if err = w.runSessions(ctx); !errors.Is(err, state.ErrFenced) {

@@ -61,7 +61,7 @@ func (s *session) startCopies(ctx context.Context) error {
 			continue
 		}
 		t := r.surveyed
-		target, err := s.plan(ctx, t.Schema)
+		target, err := s.plan(ctx, t.Schema, s.pipelineID)
 		if err == nil && !t.Admitted {
 			err = errors.New("it was replaced while its copy was starting")
 		}
@@ -85,7 +85,7 @@ func (s *session) startCopies(ctx context.Context) error {
 }
 
 func (s *session) admit(ctx context.Context, r *replica) error {
-	if _, err := s.plan(ctx, r.surveyed.Schema); err != nil {
+	if err := s.vet(ctx, r.surveyed.Schema, s.pipelineID); err != nil {
 		return err
 	}
 	return s.log.Admit(ctx, r.surveyed)
@@ -116,7 +116,7 @@ func (s *session) copyTables(ctx context.Context, jobs []copyJob) {
 	defer view.Close()
 	var copies []snapshot.Job
 	for _, job := range jobs {
-		rows := s.work.NewCopy(job.target)
+		rows := s.workspace().NewCopy(job.target, true)
 		copies = append(copies, s.copyInto(job.ctx, rows, job.name, func(progress snapshot.Progress, err error) {
 			done := result{job: job.job, replay: replay{clamped: progress.Clamped}, err: err}
 			if done.err == nil {
@@ -126,6 +126,9 @@ func (s *session) copyTables(ctx context.Context, jobs []copyJob) {
 				done.rows, done.err = rows.Table(job.ctx)
 			} else {
 				rows.Discard(ctx)
+			}
+			if done.err == nil {
+				done.err = s.record(job.ctx, done.rows, job.schema, done.high, true)
 			}
 			s.finish(done)
 		}))

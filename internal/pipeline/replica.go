@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/cdc"
@@ -29,6 +30,10 @@ type replica struct {
 	// safe is how far a streaming table's published version is known to be complete.
 	safe table.Position
 	busy bool
+
+	// sweepAt is when the next sweep is due. One that finds another engine's version sets moved.
+	sweepAt time.Time
+	moved   atomic.Bool
 
 	failures int
 	retryAt  time.Time
@@ -86,6 +91,9 @@ func describe(t *cdc.Table) string { return fmt.Sprint(t.Problem, t.Schema) }
 
 func (s *session) survey(ctx context.Context) (map[table.Name]*cdc.Table, error) {
 	tables, err := s.source.Survey(ctx)
+	s.checkNames(tables, func(name table.Name) bool {
+		return s.replicas[name] != nil && s.replicas[name].followed != nil || s.state.Current.Streaming(name)
+	})
 	byName := map[table.Name]*cdc.Table{}
 	for _, t := range tables {
 		byName[t.Name] = t
@@ -113,7 +121,7 @@ func (s *session) reconcile(ctx context.Context) error {
 		r.release(ctx)
 		delete(s.replicas, r.Name)
 		s.retained = false
-		if err := s.work.Forget(r.Name); err != nil {
+		if err := s.workspace().Forget(s.lakeName(r.Name)); err != nil {
 			return err
 		}
 	}

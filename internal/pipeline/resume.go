@@ -3,11 +3,14 @@ package pipeline
 import (
 	"context"
 	"errors"
+	"fmt"
+	"io/fs"
 	"log/slog"
 	"slices"
 
 	"github.com/tailrace-cdc/tailrace/cdc"
 	"github.com/tailrace-cdc/tailrace/internal/lake"
+	"github.com/tailrace-cdc/tailrace/internal/storage"
 	"github.com/tailrace-cdc/tailrace/internal/table"
 	"github.com/tailrace-cdc/tailrace/merge"
 	"github.com/tailrace-cdc/tailrace/state"
@@ -26,14 +29,15 @@ func (s *session) open(stop, ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	heads, resume := map[table.Name]lake.Version{}, resumePoint(checkpoint)
+	resume := resumePoint(checkpoint)
 	streaming := slices.DeleteFunc(slices.Clone(checkpoint.Tables), func(t state.Table) bool { return t.Phase != state.Streaming })
-	for _, t := range streaming {
-		if heads[t.Name], err = s.Sink.Head(ctx, t.Name); err != nil {
-			return err
-		}
-		if stamp := heads[t.Name].Stamp; stamp.Pipeline == checkpoint.Pipeline && stamp.At != "" {
-			resume.Published = append(resume.Published, stamp.At)
+	heads, err := storage.Map(streaming, func(t state.Table) (lake.Version, error) { return s.Sink.Head(ctx, s.lakeName(t.Name)) })
+	if err != nil {
+		return err
+	}
+	for _, head := range heads {
+		if head.Stamp.Pipeline == checkpoint.Pipeline && head.Intact {
+			resume.Published = append(resume.Published, head.Stamp.At)
 		}
 	}
 	if resume.From == "" {
@@ -56,10 +60,10 @@ func (s *session) open(stop, ctx context.Context) error {
 		return err
 	}
 	opening := make(chan struct{}, max(2, s.Mappers)) // so that one large index does not delay all tables
-	for _, saved := range streaming {
+	for i, saved := range streaming {
 		r := &replica{Table: saved}
 		s.replicas[r.Name] = r
-		s.resume(ctx, r, tables[r.Name], heads[r.Name], opening)
+		s.resume(ctx, r, tables[r.Name], heads[i], opening)
 	}
 	s.follow()
 	return nil
@@ -72,26 +76,38 @@ func (s *session) resume(ctx context.Context, r *replica, t *cdc.Table, head lak
 	case !t.Fingerprint.Continues(r.Fingerprint):
 		s.recopy(ctx, r, errAltered)
 		return
-	case head.Stamp.Pipeline != s.state.Current.Pipeline || head.Stamp.At == "" || !s.log.Covers(head.Stamp.At, r.Published) ||
+	case head.ID == "":
+		s.recopy(ctx, r, fmt.Errorf("the lake has no table %s", s.lakeName(r.Name)))
+		return
+	case !head.Intact || head.Stamp.Pipeline != s.pipelineID || head.Stamp.Source != r.String() || !s.log.Covers(head.Stamp.At, r.Published):
+		s.recopy(ctx, r, errLakeChanged)
+		return
+	case !slices.Equal(head.Partitioning, s.Mapping.Partitioning(r.Name)) ||
 		!slices.EqualFunc(head.Schema.Columns, t.Schema.Columns, func(a, b table.Column) bool { return a.Name == b.Name && a.Type == b.Type }):
-		s.recopy(ctx, r, errors.New("someone else changed the lake table"))
+		s.recopy(ctx, r, errors.New("other columns or partitions were chosen for it"))
 		return
 	}
 	r.followed, r.Published, r.safe = t, head.Stamp.At, s.at
-	head.Schema = &table.Schema{Name: r.Name, Columns: head.Schema.Columns, Key: t.Schema.Key}
+	head.Schema = &table.Schema{Name: head.Schema.Name, Columns: head.Schema.Columns, Key: t.Schema.Key}
 	job := s.newJob(ctx, r)
 	s.background.Go(func() {
 		opening <- struct{}{}
 		defer func() { <-opening }()
 		rows, err := s.openRows(job.ctx, head)
+		if err == nil {
+			err = s.record(job.ctx, rows, t.Schema, head.Stamp.At, false)
+		}
 		s.finish(result{job: job, replay: replay{rows: rows, low: head.Stamp.At, high: head.Stamp.At}, err: err})
 	})
 }
 
-func (s *session) openRows(ctx context.Context, head lake.Version) (*merge.Table, error) {
+func (s *session) openRows(ctx context.Context, head lake.Version) (rows *merge.Table, err error) {
 	contents, err := s.Sink.Contents(ctx, head)
-	if err != nil {
-		return nil, err
+	if err == nil {
+		rows, err = s.workspace().Open(ctx, head, contents)
 	}
-	return s.work.Open(ctx, head, contents)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = s.explainMissing(ctx, head, err)
+	}
+	return rows, err
 }

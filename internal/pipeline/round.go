@@ -11,6 +11,7 @@ import (
 	"github.com/tailrace-cdc/tailrace/cdc"
 	"github.com/tailrace-cdc/tailrace/internal/failpoint"
 	"github.com/tailrace-cdc/tailrace/internal/lake"
+	"github.com/tailrace-cdc/tailrace/internal/table"
 	"github.com/tailrace-cdc/tailrace/state"
 )
 
@@ -21,25 +22,28 @@ func (s *session) round(ctx context.Context) error {
 	if err := s.reconcile(ctx); err != nil {
 		return err
 	}
-	ready := slices.DeleteFunc(s.sorted(), func(r *replica) bool { return r.busy || !s.publishable(r) })
+	ready := s.ready()
 	reach := func(step string) {
 		if len(ready) > 0 {
 			failpoint.Reach(step)
 		}
 	}
 	reach("surveyed")
-	changed, edits, err := s.prepare(ctx, ready)
+	offers, err := s.prepare(ctx, ready)
 	if err != nil {
 		return err
 	}
 	reach("written")
-	if err := s.publish(ctx, changed, edits); err != nil {
+	if err := s.commit(ctx, offers); err != nil {
 		return err
 	}
 	for _, r := range ready {
 		r.safe = s.at
 	}
 	reach("indexed")
+	if err := s.tidy(ctx); err != nil {
+		return err
+	}
 	if err := s.checkpoint(ctx); err != nil {
 		return err
 	}
@@ -48,72 +52,90 @@ func (s *session) round(ctx context.Context) error {
 	reach("acknowledged")
 
 	s.retain(ctx)
-	// A round that outlasts the interval still leaves the stream as much time as it took.
-	took := time.Since(started)
-	s.lastRound, s.rest = started, max(tick, 2*took)
-	if late := 2*took - s.CommitInterval; late > 0 {
-		s.lastRound = started.Add(late)
+	if err := s.pace(ctx, started); err != nil {
+		return err
 	}
 	return s.startCopies(ctx)
 }
 
-// prepare makes the tables' files durable, and returns those that changed with their edits.
-func (s *session) prepare(ctx context.Context, ready []*replica) (changed []*replica, edits []lake.Edit, err error) {
-	prepared, errs := make([]*lake.Edit, len(ready)), make([]error, len(ready))
+// ready returns the tables that can be committed at the current boundary.
+func (s *session) ready() []*replica {
+	return slices.DeleteFunc(s.sorted(), func(r *replica) bool { return r.busy || !s.publishable(r) })
+}
+
+// pace stretches the interval after a long round. The stream gets at least as much time as that took,
+// and then until it has caught up, but no more than longestStretch times as much.
+func (s *session) pace(ctx context.Context, started time.Time) (err error) {
+	const longestStretch = 8
+	took := time.Since(started)
+	s.lastRound, s.rest, s.backlog = started, max(tick, 2*took), ""
+	if late := 2*took - s.CommitInterval; late > 0 && took > tick {
+		s.lastRound, s.stretchUntil = started.Add(late), time.Now().Add(longestStretch*took)
+		s.backlog, err = s.log.Now(ctx)
+	}
+	return err
+}
+
+// prepare makes the tables' files durable, and returns the edits of those that changed.
+func (s *session) prepare(ctx context.Context, ready []*replica) (offers []*offer, err error) {
+	prepared, errs := make([][]*offer, len(ready)), make([]error, len(ready))
 	var group errgroup.Group
 	group.SetLimit(4)
 	for i, r := range ready {
 		group.Go(func() error {
-			prepared[i], errs[i] = r.rows.Prepare(ctx)
+			prepared[i], errs[i] = prepareOffers(ctx, r.Name, r.rows, lake.Stamp{Pipeline: s.state.Current.Pipeline, Epoch: s.state.Current.Epoch, At: s.at})
 			return nil
 		})
 	}
 	_ = group.Wait()
 	for i, r := range ready {
 		if err := s.tolerate(ctx, r, errs[i]); err != nil {
-			return nil, nil, err
+			return nil, err
 		}
-		if edit := prepared[i]; edit != nil {
-			edit.Stamp = lake.Stamp{Pipeline: s.state.Current.Pipeline, Epoch: s.state.Current.Epoch, At: s.at}
-			changed, edits = append(changed, r), append(edits, *edit)
-		}
+		offers = append(offers, prepared[i]...)
 	}
-	return changed, edits, nil
+	return offers, nil
 }
 
-func (s *session) publish(ctx context.Context, changed []*replica, edits []lake.Edit) error {
-	if len(edits) == 0 {
+// land publishes offers, and copies again the tables that someone else has changed.
+func (s *session) land(ctx context.Context, offers []*offer) error {
+	if len(offers) == 0 {
 		return nil
 	}
 	if err := s.state.Verify(ctx); err != nil {
 		return err
 	}
-	versions, err := s.Sink.Publish(ctx, edits...)
-	if err != nil {
+	return s.publish(ctx, offers, func(source table.Name, err error) error { return s.tolerate(ctx, s.replicas[source], err) })
+}
+
+func (s *session) commit(ctx context.Context, offers []*offer) error {
+	if err := s.land(ctx, offers); err != nil {
 		return err
 	}
-	failpoint.Reach("published")
-	var changes int64
-	for i, r := range changed {
-		if err := r.rows.Published(ctx, versions[i]); err != nil {
-			return err
+	var tables, changes int64
+	for _, o := range offers {
+		r := s.replicas[o.source]
+		if !o.landed || o.rows != r.rows {
+			continue
 		}
 		if r.Phase != state.Streaming {
 			slog.Info("streaming", "table", r.Name, "position", s.at)
 		}
 		warnClamped(r.Name, r.clamped)
-		changes += r.changes
+		tables, changes = tables+1, changes+r.changes
 		r.Phase, r.Published, r.Clamped = state.Streaming, s.at, r.Clamped+r.clamped
 		r.failures, r.changes, r.clamped = 0, 0, 0
 	}
-	slog.Info("committed", "position", s.at, "tables", len(changed), "changes", changes)
+	if tables > 0 {
+		slog.Info("committed", "position", s.at, "tables", tables, "changes", changes)
+	}
 	return nil
 }
 
 // checkpoint saves the furthest position that no streaming table is behind.
 func (s *session) checkpoint(ctx context.Context) error {
 	checkpoint := s.state.Current.Detached()
-	checkpoint.Source, checkpoint.Position = s.log.Anchor(), s.at
+	checkpoint.Source, checkpoint.Position, checkpoint.Moment = s.log.Anchor(), s.at, s.moment()
 	for _, r := range s.sorted() {
 		checkpoint.Tables = append(checkpoint.Tables, r.Table)
 		if r.Phase == state.Streaming && !s.log.Covers(r.safe, checkpoint.Position) {
@@ -126,6 +148,23 @@ func (s *session) checkpoint(ctx context.Context) error {
 	requests := s.requests
 	s.requests = nil
 	return s.state.Done(ctx, requests)
+}
+
+// moment returns the streaming tables' versions if all are at this boundary, and otherwise the last that were.
+func (s *session) moment() state.Moment {
+	moment := state.Moment{Position: s.at}
+	for _, r := range s.sorted() {
+		if r.Phase != state.Streaming {
+			continue
+		}
+		if r.rows == nil || r.safe != s.at || !s.publishable(r) {
+			return s.state.Current.Moment
+		}
+		for _, part := range r.rows.Parts() {
+			moment.Tables = append(moment.Tables, state.Version{Name: part.Head().Schema.Name, Snapshot: part.Head().ID.Number()})
+		}
+	}
+	return moment
 }
 
 // retain stops the source from logging tables that are parked or no longer selected.

@@ -19,7 +19,8 @@ const (
 	// tick is how often the loop looks for work that no event announces.
 	tick = 100 * time.Millisecond
 	// requestInterval is how often it looks in the destination for requests and for another writer.
-	requestInterval = time.Second
+	requestInterval       = time.Second
+	remoteRequestInterval = 5 * time.Second
 	// queuedEvents keeps the source sending while a table folds or commits.
 	queuedEvents = 32
 	// When told to stop, it reads on for stopCatchUp at most, and gives up on a commit after stopDeadline.
@@ -52,11 +53,17 @@ type session struct {
 	lastRound, lastPoll, stopAsked time.Time
 	// rest is how long after a round an early one may start.
 	rest time.Duration
+	// After a long round, the next waits for the stream to reach backlog, but not past stretchUntil.
+	backlog      table.Position
+	stretchUntil time.Time
+
+	compacting chan struct{}
+	sweeping   sync.Mutex
 }
 
 // runSession returns nil when Once has caught up, and stop's error when it has committed and stopped.
 func (w *writer) runSession(stop context.Context) error {
-	s := &session{writer: w, replicas: map[table.Name]*replica{}, results: make(chan result)}
+	s := &session{writer: w, replicas: map[table.Name]*replica{}, results: make(chan result), compacting: make(chan struct{}, concurrentCompactions)}
 	ctx, cancel := context.WithCancel(context.WithoutCancel(stop))
 	defer func() {
 		cancel()
@@ -75,7 +82,7 @@ func (w *writer) runSession(stop context.Context) error {
 	}
 	events, failed := make(chan cdc.Event, queuedEvents), make(chan error, 1)
 	s.background.Go(func() { failed <- s.read(ctx, events) })
-	if err := s.loop(ctx, stop.Done(), events, failed); err != nil {
+	if err := s.loop(ctx, stop, events, failed); err != nil {
 		return err
 	}
 	s.log.Flush()
@@ -99,8 +106,8 @@ func (s *session) read(ctx context.Context, events chan<- cdc.Event) error {
 	return errors.New("the log ended")
 }
 
-func (s *session) loop(ctx context.Context, stop <-chan struct{}, events <-chan cdc.Event, failed <-chan error) (err error) {
-	ticker := time.NewTicker(tick)
+func (s *session) loop(ctx, asked context.Context, events <-chan cdc.Event, failed <-chan error) (err error) {
+	stop, ticker := asked.Done(), time.NewTicker(tick)
 	defer ticker.Stop()
 	for {
 		select {
@@ -124,7 +131,10 @@ func (s *session) loop(ctx context.Context, stop <-chan struct{}, events <-chan 
 		}
 		last := s.stopping() && (s.log.Covers(s.at, s.goal) || time.Since(s.stopAsked) > stopCatchUp)
 		if last || s.roundDue() {
-			if err := s.round(ctx); err != nil || last || s.Once && s.caughtUp() {
+			if err = s.round(ctx); err == nil && !last && s.Once && s.caughtUp() {
+				err = s.finishUpkeep(ctx, asked)
+			}
+			if err != nil || last || s.Once && s.caughtUp() {
 				return err
 			}
 		}
@@ -136,7 +146,7 @@ func (s *session) stopping() bool { return !s.stopAsked.IsZero() }
 // roundDue reports whether the interval is over, or something is worth committing early.
 func (s *session) roundDue() bool {
 	elapsed := time.Since(s.lastRound)
-	if elapsed >= s.CommitInterval {
+	if elapsed >= s.CommitInterval && (s.backlog == "" || s.log.Covers(s.at, s.backlog) || time.Now().After(s.stretchUntil)) {
 		return true
 	}
 	finished := s.Once && s.log.Covers(s.at, s.goal)
@@ -160,7 +170,8 @@ func (s *session) caughtUp() bool {
 }
 
 func (s *session) poll(ctx context.Context) error {
-	if time.Since(s.lastPoll) >= requestInterval {
+	s.startSweeps(ctx)
+	if waited := time.Since(s.lastPoll); waited >= remoteRequestInterval || !s.Remote && waited >= requestInterval {
 		s.lastPoll = time.Now()
 		if err := errors.Join(s.state.Verify(ctx), s.takeRequests(ctx)); err != nil {
 			return err

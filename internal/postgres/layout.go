@@ -11,7 +11,9 @@ import (
 type Layout struct {
 	Schema  *table.Schema
 	Columns []*Column
-	forms   []form
+	// Excluded counts the further columns that the log carries.
+	Excluded int
+	forms    []form
 }
 
 // form is how one column's values are decoded.

@@ -38,7 +38,7 @@ func NewServer(address dburl.URL, password string) (*Server, error) {
 	}
 	config, err := pgx.ParseConfig(location.String())
 	if err != nil {
-		return nil, problem.New("the source URL has a bad parameter: %v", cmp.Or(errors.Unwrap(err), errors.New("unknown"))).
+		return nil, problem.New("the URL has a bad parameter: %v", cmp.Or(errors.Unwrap(err), errors.New("unknown"))).
 			Fix("use the parameters of libpq, such as sslmode=verify-full")
 	}
 	config.Password = cmp.Or(password, config.Password)
@@ -61,6 +61,9 @@ func fromJDBC(jdbc url.Values) url.Values {
 	}
 	return libpq
 }
+
+// Config returns a copy of the settings, for a connection that is not to a source.
+func (s *Server) Config() pgx.ConnConfig { return *s.config.Copy() }
 
 // User returns the name of the role that connects.
 func (s *Server) User() string { return s.config.User }

@@ -27,7 +27,7 @@ var printers = map[string]func(*bufio.Writer, []table.Column) printer{"table": n
 func IsFormat(name string) bool { return printers[name] != nil }
 
 // Table prints up to limit rows of the current version of the table that the pattern matches. A limit of 0 is none.
-func Table(ctx context.Context, out io.Writer, sink sinks.Sink, store storage.Store, pattern table.Pattern, format string, limit int64) error {
+func Table(ctx context.Context, out io.Writer, sink sinks.Sink, files storage.FileSystem, pattern table.Pattern, format string, limit int64) error {
 	name, err := find(ctx, sink, pattern)
 	if err != nil {
 		return err
@@ -45,14 +45,11 @@ func Table(ctx context.Context, out io.Writer, sink sinks.Sink, store storage.St
 	}
 	buffered := bufio.NewWriterSize(out, 64<<10)
 	p, cells := printers[format](buffered, head.Schema.Columns), make([][]byte, len(head.Schema.Columns))
-	var shown, total int64
-	for _, file := range contents.Files {
-		total += int64(contents.Live(file).GetCardinality())
-	}
+	shown, total := int64(0), contents.Rows()
 	if limit == 0 {
 		limit = total
 	}
-	for batch, err := range contents.Scan(ctx, store, head.Schema.Columns) {
+	for batch, err := range contents.Scan(ctx, files, head.Schema.Columns) {
 		if err != nil {
 			return err
 		}
@@ -73,7 +70,7 @@ func Table(ctx context.Context, out io.Writer, sink sinks.Sink, store storage.St
 func find(ctx context.Context, sink sinks.Sink, pattern table.Pattern) (table.Name, error) {
 	names, err := sink.List(ctx)
 	if err == nil {
-		err = table.Selection{Include: []table.Pattern{pattern}}.Check(names, "check --dest, and that the table's first copy has ended").Err()
+		err = table.Selection{Include: []table.Pattern{pattern}}.Check(names, "check --dest, --format and --catalog, and that the table's first copy has ended").Err()
 	}
 	if err != nil {
 		return table.Name{}, err

@@ -4,7 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -15,28 +15,28 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/problem"
 )
 
-const fileScheme = "file://"
+// LocalOrigin is the origin of files on a local disk.
+const LocalOrigin = "file://"
 
-// Local is a directory on a local disk.
-type Local struct{ dir string }
+// Local is the local disks.
+type Local struct{}
 
-// NewLocal returns the store at dir, which is created by the first write.
-func NewLocal(dir string) (*Local, error) {
-	dir, err := filepath.Abs(strings.TrimPrefix(dir, fileScheme))
+// LocalRoot returns the location of a directory, which need not exist.
+func LocalRoot(dir string) (string, error) {
+	dir, err := filepath.Abs(strings.TrimPrefix(dir, LocalOrigin))
 	if err != nil {
-		return nil, err
+		return "", err
 	}
 	// Iceberg metadata holds absolute paths, so every way to spell the directory must give one.
 	existing := existingAncestor(dir)
 	resolved, err := filepath.EvalSymlinks(existing)
-	if err != nil {
-		return nil, err
-	}
-	dir = filepath.Join(resolved, strings.TrimPrefix(dir, existing))
-	if strings.ContainsAny(dir, "#?") {
-		return nil, problem.New("query engines cannot read a lake at %s", dir).Fix("choose a --dest without # or ?")
-	}
-	return &Local{dir}, nil
+	return LocalOrigin + filepath.Join(resolved, strings.TrimPrefix(dir, existing)), err
+}
+
+// NewLocalStore returns a store that knows only local disks.
+func NewLocalStore(dir string) (*Store, error) {
+	root, err := LocalRoot(dir)
+	return NewStore(root, func(string) (FileSystem, error) { return Local{}, nil }), err
 }
 
 func existingAncestor(path string) string {
@@ -46,46 +46,25 @@ func existingAncestor(path string) string {
 	return path
 }
 
-// Dir returns the directory's path.
-func (l *Local) Dir() string { return l.dir }
-
-// Root implements Store.
-func (l *Local) Root() string { return fileScheme + l.dir }
-
-// CheckWritable implements Store.
-func (l *Local) CheckWritable(context.Context) *problem.Problem {
-	existing := existingAncestor(l.dir)
+// CheckWritable reports why a local directory could not be made or written.
+func CheckWritable(dir string) *problem.Problem {
+	existing := existingAncestor(dir)
 	if err := unix.Access(existing+"/.", unix.W_OK); err != nil {
 		return problem.New("cannot write to %s: %v", existing, err).Fix("choose a --dest that is a directory which this user may write")
 	}
 	return nil
 }
 
-func localPath(location string) string { return strings.TrimPrefix(location, "file:") }
+func localPath(location string) string { return filepath.Clean(strings.TrimPrefix(location, "file:")) }
 
-func (l *Local) writablePath(location string) (string, error) {
-	path := filepath.Clean(localPath(location))
-	if relative, err := filepath.Rel(l.dir, path); err != nil || !filepath.IsLocal(relative) {
-		return "", fmt.Errorf("%s is outside the destination %s", location, l.dir)
-	}
-	return path, nil
+// Create implements FileSystem.
+func (Local) Create(_ context.Context, location string) (Writer, error) {
+	return createFile(localPath(location))
 }
 
-// Create implements Store.
-func (l *Local) Create(_ context.Context, location string) (Writer, error) {
-	path, err := l.writablePath(location)
-	if err != nil {
-		return nil, err
-	}
-	return createFile(path)
-}
-
-// PutNew implements Store.
-func (l *Local) PutNew(ctx context.Context, location string, data []byte) error {
-	path, err := l.writablePath(location)
-	if err != nil {
-		return err
-	}
+// PutNew implements FileSystem.
+func (l Local) PutNew(ctx context.Context, location string, data []byte) error {
+	path := localPath(location)
 	draft := filepath.Join(filepath.Dir(path), "."+rand.Text())
 	if err := WriteAll(ctx, l, draft, data); err != nil {
 		return err
@@ -97,30 +76,77 @@ func (l *Local) PutNew(ctx context.Context, location string, data []byte) error 
 	return syncDir(filepath.Dir(path))
 }
 
-// Open implements Store.
-func (l *Local) Open(_ context.Context, location string) (Reader, error) {
-	return os.Open(filepath.Clean(localPath(location)))
+// Open implements FileSystem.
+func (Local) Open(_ context.Context, location string) (Reader, error) {
+	file, err := os.Open(localPath(location))
+	if err != nil {
+		return Reader{}, err
+	}
+	size, err := file.Seek(0, io.SeekEnd)
+	if err != nil {
+		return Reader{}, errors.Join(err, file.Close())
+	}
+	return Reader{io.NewSectionReader(file, 0, size), file}, nil
 }
 
-// List implements Store.
-func (l *Local) List(_ context.Context, dir string) ([]string, error) {
-	entries, err := os.ReadDir(filepath.Clean(localPath(dir)))
-	var names []string
-	for _, entry := range entries {
-		if !entry.IsDir() && !strings.HasPrefix(entry.Name(), ".") {
-			names = append(names, entry.Name())
+// List implements FileSystem.
+func (Local) List(_ context.Context, dir string) ([]string, error) {
+	entries, err := os.ReadDir(localPath(dir))
+	names := make([]string, len(entries))
+	for i, entry := range entries {
+		if names[i] = entry.Name(); entry.IsDir() {
+			names[i] += "/"
 		}
 	}
 	return names, ignoreMissing(err)
 }
 
-// Remove implements Store.
-func (l *Local) Remove(_ context.Context, location string) error {
-	path, err := l.writablePath(location)
-	if err != nil {
+// Remove implements FileSystem.
+func (Local) Remove(_ context.Context, location string) error {
+	return ignoreMissing(os.Remove(localPath(location)))
+}
+
+// RemoveAll implements Hierarchy.
+func (Local) RemoveAll(_ context.Context, dir string) error { return os.RemoveAll(localPath(dir)) }
+
+// Move implements FileSystem.
+func (Local) Move(_ context.Context, from, to string) error {
+	parent := filepath.Dir(localPath(to))
+	if err := MakeDir(parent); err != nil {
 		return err
 	}
-	return ignoreMissing(os.Remove(path))
+	if err := os.Rename(localPath(from), localPath(to)); err != nil {
+		return err
+	}
+	return syncDir(parent)
+}
+
+// Link gives files further names in a directory.
+func (Local) Link(dir string, locations []string) error {
+	for _, location := range locations {
+		if err := os.Link(localPath(location), filepath.Join(localPath(dir), filepath.Base(location))); err != nil {
+			return err
+		}
+	}
+	return syncDir(localPath(dir))
+}
+
+// Exchange gives a the group and mode of b, and swaps the two directories atomically.
+// It fails with errors.ErrUnsupported where the disk cannot.
+func (Local) Exchange(a, b string) error {
+	var old unix.Stat_t
+	if err := unix.Stat(localPath(b), &old); err != nil {
+		return &os.PathError{Op: "stat", Path: b, Err: err}
+	}
+	if err := errors.Join(os.Chown(localPath(a), -1, int(old.Gid)), unix.Chmod(localPath(a), uint32(old.Mode&^unix.S_IFMT))); err != nil {
+		return errors.ErrUnsupported
+	}
+	if err := exchange(localPath(a), localPath(b)); errors.Is(err, unix.EINVAL) {
+		return errors.ErrUnsupported
+	} else if err != nil {
+		return &os.LinkError{Op: "exchange", Old: a, New: b, Err: err}
+	}
+	return errors.Join(syncDir(filepath.Dir(localPath(a))), syncDir(filepath.Dir(localPath(b))))
 }
 
 func ignoreMissing(err error) error {

@@ -115,3 +115,42 @@ func (b *Batch) AppendRows(source *Batch, from, to int) {
 		}
 	}
 }
+
+// Fill appends another batch's rows. Each time that it is full, it is handed on and emptied.
+func (b *Batch) Fill(source *Batch, full func(*Batch) error) error {
+	step := max(1, min(512, source.Len()*(batchBytes/8)/max(1, source.Size())))
+	for from := 0; from < source.Len(); from += step {
+		if b.AppendRows(source, from, min(from+step, source.Len())); b.Full() {
+			if err := full(b); err != nil {
+				return err
+			}
+			b.Truncate(0)
+		}
+	}
+	return nil
+}
+
+// AppendBinary appends the batch in a form that only this process reads.
+func (b *Batch) AppendBinary(dst []byte) []byte {
+	dst = AppendInt32(dst, int32(b.Len()))
+	for i := range b.Columns {
+		for _, end := range b.Columns[i].Ends {
+			dst = AppendInt32(dst, int32(end))
+		}
+		dst = append(dst, b.Columns[i].Data...)
+	}
+	return dst
+}
+
+// ReadBinary makes the batch a view of what AppendBinary wrote.
+func (b *Batch) ReadBinary(data []byte) {
+	rows := int(Int32(data))
+	data = data[4:]
+	for i := range b.Columns {
+		v := &b.Columns[i]
+		for v.Ends = v.Ends[:0]; len(v.Ends) < rows; data = data[4:] {
+			v.Ends = append(v.Ends, uint32(Int32(data)))
+		}
+		v.Data, data = data[:v.start(rows)], data[v.start(rows):]
+	}
+}

@@ -72,12 +72,26 @@ func Unscaled(cell []byte) []byte {
 	return number
 }
 
-func (t Type) formatDecimal(cell []byte) string {
+// BigUnscaled returns a Decimal cell's digits as an integer.
+func BigUnscaled(cell []byte) *big.Int {
 	raw := Unscaled(cell)
 	unscaled := new(big.Int).SetBytes(raw)
 	if int8(raw[0]) < 0 {
 		unscaled.Sub(unscaled, new(big.Int).Lsh(big.NewInt(1), uint(8*len(raw))))
 	}
+	return unscaled
+}
+
+// AppendBigUnscaled appends the Decimal cell whose digits are an integer's.
+func (t Type) AppendBigUnscaled(dst []byte, unscaled *big.Int) []byte {
+	if t.Width() <= 8 {
+		return t.AppendUnscaled(dst, unscaled.Int64())
+	}
+	complement := new(big.Int).Mod(unscaled, new(big.Int).Lsh(big.NewInt(1), uint(8*t.Width())))
+	return append(dst, complement.FillBytes(make([]byte, t.Width()))...)
+}
+
+func (t Type) formatDecimal(cell []byte) string {
 	unit := new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(t.Scale)), nil)
-	return new(big.Rat).SetFrac(unscaled, unit).FloatString(t.Scale)
+	return new(big.Rat).SetFrac(BigUnscaled(cell), unit).FloatString(t.Scale)
 }

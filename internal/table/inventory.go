@@ -40,11 +40,26 @@ func (inventory Inventory) Check(selection Selection, overrides Overrides) probl
 		}
 	}
 	slices.Sort(columns)
-	for _, override := range overrides {
+	for _, override := range overrides.Types {
 		if !slices.Contains(columns, override.Column) {
 			problems = append(problems, problem.New("--type names %s, which is not a column of a selected table", override.Column).
 				Fix("%s", problem.Suggest(override.Column, columns, "write it as TABLE.COLUMN=TYPE")))
 		}
 	}
+	for _, exclusion := range overrides.Excluded {
+		if !inventory.has(exclusion) {
+			problems = append(problems, problem.New("--exclude-column names %s, which is not a column of a selected table", exclusion).
+				Fix("%s", problem.Suggest(exclusion.String(), columns, "write it as TABLE.COLUMN")))
+		}
+	}
 	return problems
+}
+
+func (inventory Inventory) has(exclusion Exclusion) bool {
+	for name, columns := range inventory.Selected {
+		if slices.ContainsFunc(columns, func(column string) bool { return exclusion.Names(name, column) }) {
+			return true
+		}
+	}
+	return false
 }

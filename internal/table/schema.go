@@ -23,11 +23,12 @@ type FieldID int32
 
 // Column is one column of a table.
 type Column struct {
-	Name     string
-	Type     Type
-	Required bool
+	Name     string `json:"name"`
+	Type     Type   `json:"type"`
+	Required bool   `json:"required,omitempty"`
 
-	ID, ElementID FieldID
+	ID        FieldID `json:"id"`
+	ElementID FieldID `json:"element-id,omitempty"`
 }
 
 // Schema describes a table. It is immutable once shared.

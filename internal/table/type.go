@@ -4,6 +4,7 @@ package table
 import (
 	"fmt"
 	"math"
+	"strings"
 )
 
 // Kind is a scalar lake type.
@@ -60,6 +61,19 @@ func (t Type) String() string {
 		return fmt.Sprintf("decimal(%d,%d)", t.Precision, t.Scale)
 	}
 	return kindNames[t.Kind]
+}
+
+// MarshalText implements encoding.TextMarshaler.
+func (t Type) MarshalText() ([]byte, error) { return []byte(t.String()), nil }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (t *Type) UnmarshalText(text []byte) error {
+	element, list := strings.CutPrefix(string(text), "list<")
+	parsed, ok := ParseScalar(strings.TrimSuffix(element, ">"))
+	if *t, t.List = parsed, list; !ok {
+		return fmt.Errorf("%q is not a type", text)
+	}
+	return nil
 }
 
 // Element returns the scalar type: a list's element, or the type itself.

@@ -1,10 +1,11 @@
 package index
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
+
+	"github.com/tailrace-cdc/tailrace/internal/tier"
 )
 
 // Runs are merged when there are this many of about one size, so their number grows with the logarithm of the rows.
@@ -16,48 +17,75 @@ const (
 // Compact merges runs, and drops the entries of rows that the lake no longer has.
 func (x *Index) Compact(ctx context.Context) error {
 	for {
-		slices.SortFunc(x.Runs, func(a, b run) int { return cmp.Compare(a.Entries, b.Entries) })
-		count, smaller := 0, int64(0)
-		for i, r := range x.Runs[:min(len(x.Runs), mostMerged)] {
-			if i+1 >= fewestMerged && 2*r.Entries <= smaller {
-				count = i + 1
-			}
-			smaller += r.Entries
-		}
-		if count == 0 {
+		inputs := tier.Pick(x.Runs, fewestMerged, func(r run) int64 { return r.Entries })
+		if len(inputs) == 0 {
 			return nil
 		}
-		inputs := x.Runs[:count]
-		merged, err := x.merge(ctx, inputs)
-		if err != nil {
-			return x.discard(err)
+		if err := x.merge(ctx, inputs[:min(len(inputs), mostMerged)]); err != nil {
+			return err
 		}
-		if x.Runs = slices.Clone(x.Runs[count:]); merged.Entries > 0 {
-			x.Runs = append(x.Runs, merged)
-		}
-		if x.saved {
-			if err := x.save(); err != nil {
-				return err
-			}
-		}
-		x.removeRuns(inputs)
 	}
 }
 
-func (x *Index) merge(ctx context.Context, inputs []run) (run, error) {
+// shed merges all runs if most of their entries are of rows that are gone.
+func (x *Index) shed(ctx context.Context, rows int64) error {
+	var entries int64
+	for _, r := range x.Runs {
+		entries += r.Entries
+	}
+	if entries <= 3*rows+blockEntries || len(x.Runs) > mostMerged {
+		return nil
+	}
+	return x.merge(ctx, slices.Clone(x.Runs))
+}
+
+func (x *Index) merge(ctx context.Context, inputs []run) error {
 	w, err := createRun(x.dir)
 	if err != nil {
-		return run{}, err
+		return err
 	}
+	merged, err := w.finish(x.scan(ctx, inputs, func(e Entry, _ *file) { w.add(e) }))
+	if err != nil {
+		return err
+	}
+	if x.Runs = slices.DeleteFunc(x.Runs, func(r run) bool { return slices.Contains(inputs, r) }); merged.Entries > 0 {
+		x.Runs = append(x.Runs, merged)
+	}
+	if x.saved {
+		if err := x.save(); err != nil {
+			return err
+		}
+	}
+	x.removeRuns(inputs)
+	return nil
+}
+
+// DyingKeys returns the keys of the rows killed in some files since the last Commit, ascending. It reads the whole index.
+func (x *Index) DyingKeys(ctx context.Context, locations map[string]bool) (keys []Key, err error) {
+	for location := range x.Dying() {
+		if locations[location] {
+			err = x.scan(ctx, x.Runs, func(e Entry, f *file) {
+				if f.dying.Contains(e.Place.Row()) && locations[f.location] {
+					keys = append(keys, e.Key)
+				}
+			})
+			break
+		}
+	}
+	return keys, err
+}
+
+// scan visits the entries of the rows that are not dead, in order.
+func (x *Index) scan(ctx context.Context, runs []run, visit func(Entry, *file)) error {
 	var cursors []*cursor
-	for _, r := range inputs {
+	for _, r := range runs {
 		cursors = append(cursors, openCursor(x.dir, r))
 	}
-	err = x.interleave(ctx, w, cursors)
+	err := x.interleave(ctx, cursors, visit)
 	for _, c := range cursors {
 		err = errors.Join(err, c.close())
 	}
-	return w.finish(err)
+	return x.discard(err)
 }
 
 // head is a cursor with its key at hand.
@@ -66,7 +94,7 @@ type head struct {
 	*cursor
 }
 
-func (x *Index) interleave(ctx context.Context, w *runWriter, cursors []*cursor) error {
+func (x *Index) interleave(ctx context.Context, cursors []*cursor, visit func(Entry, *file)) error {
 	var heap []head
 	for _, c := range cursors {
 		if c.valid {
@@ -86,7 +114,7 @@ func (x *Index) interleave(ctx context.Context, w *runWriter, cursors []*cursor)
 			number, f = at.File(), x.files[at.File()]
 		}
 		if f != nil && !f.dead.Contains(at.Row()) {
-			w.add(Entry{least.key, at})
+			visit(Entry{least.key, at}, f)
 		}
 		if least.next(); least.valid {
 			least.key = least.cursor.key()

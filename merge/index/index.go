@@ -8,9 +8,11 @@ package index
 import (
 	"context"
 	"errors"
+	"maps"
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 
 	"github.com/RoaringBitmap/roaring/v2"
 
@@ -21,6 +23,7 @@ import (
 var ErrDamaged = errors.New("the key index is damaged")
 
 // Index is the index of one table. File and Add may be called side by side; the other methods may not.
+// A nil index ignores Absorb, Drop, Commit and Close, and its branches are nil.
 type Index struct {
 	dir string
 	// saved reports that the directory's manifest is this index's, and not that of the table which it will replace.
@@ -30,6 +33,8 @@ type Index struct {
 	manifest
 	files   map[uint32]*file
 	numbers map[string]uint32
+	// next is shared with the index's branches.
+	next *atomic.Uint32
 }
 
 type file struct {
@@ -37,16 +42,48 @@ type file struct {
 	// published files are in the lake and have all their entries.
 	published bool
 	// dead holds the rows that the lake's version lacks, and dying those that the next will.
-	dead, dying roaring.Bitmap
+	dead  *roaring.Bitmap
+	dying roaring.Bitmap
 }
+
+func newFile(location string) *file { return &file{location: location, dead: roaring.New()} }
 
 // New returns an empty index. identity describes the columns that keys are made of.
 func New(dir, identity string) *Index {
-	return &Index{dir: dir, manifest: manifest{Format: format, Identity: identity}, files: map[uint32]*file{}, numbers: map[string]uint32{}}
+	return &Index{dir: dir, manifest: manifest{Format: format, Identity: identity}, files: map[uint32]*file{}, numbers: map[string]uint32{}, next: new(atomic.Uint32)}
 }
 
 // Fresh returns an empty index that can replace this one.
 func (x *Index) Fresh() *Index { return New(x.dir, x.Identity) }
+
+// Branch returns an empty index that another goroutine may fill, for Absorb or Close.
+func (x *Index) Branch() *Index {
+	if x == nil {
+		return nil
+	}
+	branch := x.Fresh()
+	branch.next = x.next
+	return branch
+}
+
+// Absorb takes over a branch's files.
+func (x *Index) Absorb(branch *Index) {
+	if x != nil {
+		maps.Copy(x.files, branch.files)
+		maps.Copy(x.numbers, branch.numbers)
+		x.Runs, branch.Runs = append(x.Runs, branch.Runs...), nil
+	}
+}
+
+// Drop forgets files that the lake no longer has. Their entries go when runs are next merged.
+func (x *Index) Drop(files []lake.File) {
+	for i := 0; x != nil && i < len(files); i++ {
+		if number, known := x.numbers[files[i].Location]; known {
+			delete(x.files, number)
+			delete(x.numbers, files[i].Location)
+		}
+	}
+}
 
 // File returns a data file's number.
 func (x *Index) File(location string) uint32 {
@@ -54,9 +91,8 @@ func (x *Index) File(location string) uint32 {
 	defer x.mu.Unlock()
 	number, known := x.numbers[location]
 	if !known {
-		number = x.NextFile
-		x.NextFile++
-		x.numbers[location], x.files[number] = number, &file{location: location}
+		number = x.next.Add(1) - 1
+		x.numbers[location], x.files[number] = number, newFile(location)
 	}
 	return number
 }
@@ -114,27 +150,36 @@ func (x *Index) Kill(at Place) { x.files[at.File()].dying.Add(at.Row()) }
 // Dying returns the rows killed since the last Commit.
 func (x *Index) Dying() lake.DeadRows {
 	rows := lake.DeadRows{}
+	if x == nil {
+		return rows
+	}
 	for _, f := range x.files {
 		if !f.dying.IsEmpty() {
-			rows[f.location] = &f.dying
+			rows[f.location] = f.dying.Clone()
 		}
 	}
 	return rows
 }
 
-// Commit notes that the lake now holds all files and deaths, and saves the index for the next start.
-func (x *Index) Commit(ctx context.Context) error {
-	for _, f := range x.files {
-		f.published = true
-		f.dead.Or(&f.dying)
-		f.dying.Clear()
+// Commit notes that the lake now holds these contents, which have all files, and saves the index for the next start.
+func (x *Index) Commit(ctx context.Context, contents lake.Contents) error {
+	if x == nil {
+		return nil
 	}
-	return errors.Join(x.save(), x.Compact(ctx))
+	for _, f := range x.files {
+		if f.published, f.dying = true, (roaring.Bitmap{}); contents.Dead[f.location] != nil {
+			f.dead = contents.Dead[f.location]
+		}
+	}
+	if err := errors.Join(x.save(), x.shed(ctx, contents.Rows())); err != nil {
+		return err
+	}
+	return x.Compact(ctx)
 }
 
 // Close removes an index that was never committed.
 func (x *Index) Close() {
-	if !x.saved {
+	if x != nil && !x.saved {
 		x.removeRuns(x.Runs)
 	}
 }

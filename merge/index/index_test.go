@@ -7,12 +7,16 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/tailrace-cdc/tailrace/internal/datafile"
+	"github.com/tailrace-cdc/tailrace/internal/lake"
 )
 
 func TestFindReturnsEachLiveRowThroughDeepRunsAndMerges(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 0))
 	x, live := New(t.TempDir(), ""), map[Key][]Place{}
 	randomKey := func() Key { return Key{random.Uint64N(3) << 60, random.Uint64N(1 << random.IntN(22))} }
+	var contents lake.Contents
 	// The sizes lie around those at which a run gains a level.
 	for round, size := range []int{1, 128, 129, 128 * 128, 128*128 + 1, 50000, 300, 40000, 7, 60000} {
 		entries, file := make([]Entry, size), x.File(string(rune(round)))
@@ -48,7 +52,8 @@ func TestFindReturnsEachLiveRowThroughDeepRunsAndMerges(t *testing.T) {
 				live[key] = live[key][1:]
 			}
 		}
-		require.NoError(t, x.Commit(context.Background()))
+		contents = contents.After(lake.Edit{Add: []lake.File{{Location: string(rune(round)), Summary: datafile.Summary{Rows: int64(size)}}}, Dead: x.Dying()})
+		require.NoError(t, x.Commit(context.Background(), contents))
 	}
 	require.Less(t, len(x.Runs), 7)
 }

@@ -32,6 +32,7 @@ func Open(dir, identity string, contents lake.Contents) (x *Index, lacking []lak
 	x = New(dir, identity)
 	if saved, ok := readManifest(dir); ok && saved.Identity == identity {
 		x.manifest = saved
+		x.next.Store(saved.NextFile)
 	}
 	indexed := map[string]uint32{}
 	for number, location := range x.Files {
@@ -40,12 +41,9 @@ func Open(dir, identity string, contents lake.Contents) (x *Index, lacking []lak
 	for _, data := range contents.Files {
 		number, ok := indexed[data.Location]
 		if ok {
-			x.numbers[data.Location], x.files[number] = number, &file{location: data.Location, published: true}
+			x.numbers[data.Location], x.files[number] = number, newFile(data.Location)
 		} else {
-			number, lacking = x.File(data.Location), append(lacking, data)
-		}
-		if dead := contents.Dead[data.Location]; dead != nil {
-			x.files[number].dead.Or(dead)
+			lacking = append(lacking, data)
 		}
 	}
 	if len(lacking) == len(contents.Files) {
@@ -68,7 +66,7 @@ func readManifest(dir string) (m manifest, ok bool) {
 }
 
 func (x *Index) save() error {
-	x.Files = map[uint32]string{}
+	x.Files, x.NextFile = map[uint32]string{}, x.next.Load()
 	for number, f := range x.files {
 		if f.published {
 			x.Files[number] = f.location

@@ -2,79 +2,108 @@ package iceberg
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 
-	"github.com/RoaringBitmap/roaring/v2"
 	ice "github.com/apache/iceberg-go"
 
 	"github.com/tailrace-cdc/tailrace/internal/lake"
-	"github.com/tailrace-cdc/tailrace/internal/table"
+	"github.com/tailrace-cdc/tailrace/internal/partition"
+	"github.com/tailrace-cdc/tailrace/internal/storage"
+	"github.com/tailrace-cdc/tailrace/internal/tier"
 )
 
-// The columns of a position delete file, with the ids that the specification reserves.
-const pathFieldID = 2147483546
+// fewestFolded is how many commits' delete files of about one size are folded into one.
+const fewestFolded = 4
 
-var deleteColumns = []table.Column{
-	{ID: pathFieldID, Name: "file_path", Type: table.Type{Kind: table.String}, Required: true},
-	{ID: 2147483545, Name: "pos", Type: table.Type{Kind: table.Long}, Required: true},
+// readDeletes fills in what each delete file deletes.
+func (s *Sink) readDeletes(ctx context.Context, t *tree) error {
+	var unread []*entry
+	for e := range t.entries() {
+		if e.content == ice.EntryContentEqDeletes || e.format != ice.ParquetFile && e.format != ice.PuffinFile {
+			return fmt.Errorf("%s is neither Parquet data nor position deletes", e.Location)
+		}
+		if !e.holdsRows() && e.dead == nil {
+			unread = append(unread, e)
+		}
+	}
+	return storage.Each(unread, func(e *entry) (err error) {
+		if e.format == ice.PuffinFile {
+			e.dead, err = s.readVector(ctx, e)
+		} else {
+			e.dead, err = s.readPositions(ctx, e.File)
+		}
+		return err
+	})
 }
 
-// writeDeletes writes dead rows as position deletes, sorted by file and row as the specification demands.
-func (s *Sink) writeDeletes(ctx context.Context, base *Table, dead lake.DeadRows) ([]ice.DataFile, error) {
-	writer := s.output.NewWriter(base.Location()+"/data", deleteColumns)
-	defer writer.Abort(ctx)
-	batch := table.NewBatch(len(deleteColumns))
-	paths, positions := &batch.Columns[0], &batch.Columns[1]
-	locations := slices.Sorted(maps.Keys(dead))
-	for _, location := range locations {
-		path := table.AppendBytes(nil, []byte(location))
-		for row := range roaring.Values(dead[location]) {
-			paths.Append(path)
-			positions.Data = table.AppendInt64(positions.Data, int64(row))
-			positions.EndCell()
-			if batch.Full() {
-				if err := writer.Write(ctx, batch); err != nil {
-					return nil, err
-				}
-				batch.Truncate(0)
+// addDeletes writes the edit's dead rows, together with those of the delete files that it retires.
+func (c *change) addDeletes(ctx context.Context) error {
+	dead := lake.DeadRows{}
+	gather := func(rows lake.DeadRows) {
+		for location, some := range rows {
+			if c.data[location] != nil {
+				dead.Of(location).Or(some)
 			}
 		}
 	}
-	if err := writer.Write(ctx, batch); err != nil {
-		return nil, err
-	}
-	files, err := writer.Finish()
-	if err != nil {
-		return nil, err
-	}
-	entries := make([]ice.DataFile, len(files))
-	for i, file := range files {
-		builder, err := describeFile(base.PartitionSpec(), ice.EntryContentPosDeletes, file, deleteColumns)
-		if err != nil {
-			return nil, err
-		}
-		// Whole paths, so that readers can tell which data files are not affected.
-		builder.LowerBoundValues(map[int][]byte{pathFieldID: []byte(locations[0])})
-		builder.UpperBoundValues(map[int][]byte{pathFieldID: []byte(locations[len(locations)-1])})
-		entries[i] = builder.Build()
-	}
-	return entries, nil
-}
-
-// readDeletes adds the rows of a position delete file to dead.
-func (s *Sink) readDeletes(ctx context.Context, file lake.File, dead lake.DeadRows) error {
-	var location string
-	for batch, err := range (lake.Contents{Files: []lake.File{file}}).Scan(ctx, s.output.Store, deleteColumns) {
-		if err != nil {
+	gather(c.edit.Dead)
+	if !c.edit.Replace && len(c.edit.Dead)+len(c.edit.Remove) > 0 {
+		if err := c.readDeletes(ctx, c.parent); err != nil {
 			return err
 		}
-		for row := range batch.Len() {
-			if path := table.Bytes(batch.Columns[0].Cell(row)); string(path) != location {
-				location = string(path)
-			}
-			dead.Add(location, uint32(table.Int64(batch.Columns[1].Cell(row))))
+		for _, e := range c.retiredDeletes() {
+			c.removed[e.id] = e
+			gather(e.dead)
 		}
 	}
-	return nil
+	if c.table.Version() >= 3 {
+		return c.writeVectors(ctx, dead)
+	}
+	return c.writePositions(ctx, dead)
+}
+
+// retiredDeletes returns the delete files that name a data file which is gone, or that are to be folded into new ones.
+func (c *change) retiredDeletes() (retired []*entry) {
+	var kept []*entry
+	for e := range c.parent.entries() {
+		stale := !e.holdsRows() && c.table.Version() >= 3 && e.format != ice.PuffinFile
+		for location := range e.dead {
+			// A data file has at most one deletion vector, and readers then ignore its other deletes.
+			stale = stale || c.data[location] == nil || e.format == ice.PuffinFile && c.edit.Dead[location] != nil
+		}
+		if stale {
+			retired = append(retired, e)
+		} else if !e.holdsRows() && e.format != ice.PuffinFile {
+			kept = append(kept, e)
+		}
+	}
+	return append(retired, c.foldable(kept)...)
+}
+
+// generation is the position deletes that one commit wrote for one partition.
+type generation struct {
+	files []*entry
+	rows  int64
+}
+
+func (c *change) foldable(files []*entry) (folded []*entry) {
+	partitions := map[partition.Key]map[int64]generation{}
+	for location := range c.edit.Dead {
+		in := c.data[location].Partition
+		partitions[in] = map[int64]generation{c.sequence: {rows: partitions[in][c.sequence].rows + c.edit.Dead.Count(location)}}
+	}
+	for _, e := range files {
+		if generations := partitions[e.Partition]; generations != nil {
+			generations[e.sequence] = generation{append(generations[e.sequence].files, e), generations[e.sequence].rows + e.Rows}
+		}
+	}
+	for _, generations := range partitions {
+		// A few thousand positions cost less to write again than their file costs to open.
+		for _, g := range tier.Pick(slices.Collect(maps.Values(generations)), fewestFolded, func(g generation) int64 { return max(g.rows, 8<<10) }) {
+			folded = append(folded, g.files...)
+		}
+	}
+	return folded
 }

@@ -14,8 +14,8 @@ import (
 const boundLength = 16
 
 // describeFile starts a manifest entry with the file's column metrics.
-func describeFile(spec ice.PartitionSpec, content ice.ManifestEntryContent, file lake.File, columns []table.Column) (*ice.DataFileBuilder, error) {
-	builder, err := ice.NewDataFileBuilder(spec, content, file.Location, ice.ParquetFile, nil, nil, nil, file.Rows, file.Size)
+func describeFile(p partitioner, content ice.ManifestEntryContent, file lake.File, columns []table.Column) (*ice.DataFileBuilder, error) {
+	builder, err := p.describe(content, ice.ParquetFile, file)
 	if err != nil {
 		return nil, err
 	}

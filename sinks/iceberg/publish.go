@@ -2,94 +2,136 @@ package iceberg
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"maps"
+	"strconv"
+	"time"
 
 	icetable "github.com/apache/iceberg-go/table"
 
+	"github.com/tailrace-cdc/tailrace/internal/failpoint"
 	"github.com/tailrace-cdc/tailrace/internal/lake"
+	"github.com/tailrace-cdc/tailrace/internal/problem"
+	"github.com/tailrace-cdc/tailrace/internal/storage"
 	"github.com/tailrace-cdc/tailrace/sinks"
 )
 
-// staged is an edit whose manifests are written.
+// resends is how often a commit is sent again to a catalog that is briefly away.
+const resends = 3
+
+// staged is an edit on its way to the catalog.
 type staged struct {
 	Commit
-	snapshot int64
+	edit    lake.Edit
+	known   *tracked
+	tree    *tree
+	version lake.VersionID // once it has landed
 }
 
 // Publish implements sinks.Sink.
 func (s *Sink) Publish(ctx context.Context, edits ...lake.Edit) ([]lake.VersionID, error) {
-	if len(edits) == 0 {
-		return nil, nil
+	all := make([]*staged, len(edits))
+	for i, edit := range edits {
+		all[i] = &staged{edit: edit, known: s.lock(edit.Schema.Name)}
+		defer all[i].known.Unlock()
 	}
-	all, err := inParallel(edits, func(edit lake.Edit) (staged, error) {
-		result, err := s.stage(ctx, edit)
-		if err != nil {
-			return staged{}, fmt.Errorf("%s: %w", edit.Schema.Name, err)
+	err := storage.Each(all, func(one *staged) error {
+		if err := s.stage(ctx, one); err != nil {
+			return fmt.Errorf("%s: %w", one.edit.Schema.Name, err)
 		}
-		return result, nil
+		return nil
 	})
-	if err != nil {
-		return nil, err
+	if err == nil && len(all) > 0 {
+		failpoint.Reach("staged")
+		if err = s.land(ctx, all); errors.Is(err, errors.ErrUnsupported) {
+			err = sinks.OneByOne(edits, func(i int) error { return s.land(ctx, all[i:i+1]) })
+		}
 	}
-	commits, versions := make([]Commit, len(all)), make([]lake.VersionID, len(all))
+	versions := make([]lake.VersionID, len(all))
 	for i, one := range all {
-		commits[i], versions[i] = one.Commit, one.Base.versionAt(one.snapshot)
+		versions[i] = one.version
 	}
-	if err := s.Commit(ctx, commits); err != nil {
-		// The reply may have been lost, and even a conflict may be with our own resent commit.
-		current, loadErr := s.Load(ctx, all[0].Name)
-		if loadErr != nil {
-			return nil, fmt.Errorf("the commit may have landed (%s): %w", err.Error(), loadErr)
-		}
-		if current == nil || current.SnapshotByID(all[0].snapshot) == nil {
-			return nil, err
-		}
-	}
-	return versions, nil
+	return versions, err
 }
 
-func (s *Sink) stage(ctx context.Context, edit lake.Edit) (staged, error) {
-	base, err := s.loadBase(ctx, edit)
+// stage writes all that an edit's commit refers to.
+func (s *Sink) stage(ctx context.Context, one *staged) error {
+	edit, base := one.edit, one.known.last
+	if base == nil {
+		base = one.known.draft
+	}
+	head, err := base.version(edit.Schema.Name)
 	if err != nil {
-		return staged{}, err
+		return err
 	}
-	var updates []icetable.Update
-	next := base.Metadata
-	if schema := toIcebergSchema(edit.Schema); !schema.Equals(base.CurrentSchema()) {
-		if !edit.Replace {
-			return staged{}, fmt.Errorf("%w's schema", sinks.ErrConflict)
-		}
-		updates = append(updates, icetable.NewAddSchemaUpdate(schema), icetable.NewSetCurrentSchemaUpdate(-1))
-		if next, err = icetable.UpdateTableMetadata(base.Metadata, updates, ""); err != nil {
-			return staged{}, err
-		}
+	if base == nil || !sinks.Fits(edit, head) {
+		return sinks.ErrConflict
 	}
-	snapshot, err := s.writeSnapshot(ctx, &Table{next, base.File}, edit)
+	parent, err := s.readTree(ctx, one.known, base)
 	if err != nil {
-		return staged{}, err
+		return err
 	}
-	updates = append(updates,
+	updates, evolved, err := s.evolve(base, edit.Layout)
+	if err != nil {
+		return err
+	}
+	snapshot, next, err := s.writeSnapshot(ctx, evolved, parent, edit)
+	if err != nil {
+		return err
+	}
+	properties, main := evolved.stampProperties(edit.Stamp, snapshot.SnapshotID), base.Ref()
+	maps.Copy(properties, edit.Properties)
+	one.tree, one.Commit = next, Commit{edit.Schema.Name, base, append(updates,
 		icetable.NewAddSnapshotUpdate(snapshot),
-		icetable.NewSetSnapshotRefUpdate(icetable.MainBranch, snapshot.SnapshotID, icetable.BranchRef, 0, 0, 0),
-		icetable.NewSetPropertiesUpdate(stampProperties(edit.Stamp)))
-	return staged{Commit{edit.Schema.Name, base, updates}, snapshot.SnapshotID}, nil
+		icetable.NewSetSnapshotRefUpdate(icetable.MainBranch, snapshot.SnapshotID, icetable.BranchRef, orZero(main.MaxRefAgeMs), orZero(main.MaxSnapshotAgeMs), orZero(main.MinSnapshotsToKeep)),
+		icetable.NewSetPropertiesUpdate(properties))}
+	return nil
 }
 
-// loadBase returns the table, if it is still what the edit builds on.
-func (s *Sink) loadBase(ctx context.Context, edit lake.Edit) (*Table, error) {
-	base, err := s.Load(ctx, edit.Schema.Name)
-	if base == nil && err == nil {
-		base, err = s.newTable(edit.Schema)
+func orZero[T any](value *T) (result T) {
+	if value != nil {
+		result = *value
 	}
+	return result
+}
+
+// land commits edits together. The reply may be lost, and even a conflict may be with the same commit
+// sent twice, so after any error it looks.
+func (s *Sink) land(ctx context.Context, all []*staged) error {
+	commits := make([]Commit, len(all))
+	for i, one := range all {
+		commits[i] = one.Commit
+	}
+	for sent := 0; ; sent++ {
+		tables, err := s.Commit(ctx, commits)
+		if err != nil && !errors.Is(err, errors.ErrUnsupported) {
+			tables, err = s.look(ctx, all, err)
+		}
+		if err == nil {
+			for i, one := range all {
+				one.known.last, one.known.draft, one.known.tree, one.version = tables[i], nil, one.tree, tables[i].versionAt(one.tree.snapshot)
+			}
+			failpoint.Reach("landed")
+		}
+		if !problem.IsTransient(err) || sent == resends || ctx.Err() != nil {
+			return err
+		}
+		time.Sleep(250 * time.Millisecond << sent)
+	}
+}
+
+// look returns the tables if their commit has landed, and otherwise the commit's error.
+func (s *Sink) look(ctx context.Context, all []*staged, failure error) ([]*Table, error) {
+	tables, err := storage.Map(all, func(one *staged) (*Table, error) { return s.Load(ctx, one.Name) })
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("the commit may have landed (%s): %w", failure.Error(), err)
 	}
-	head, err := base.version()
-	if err != nil {
-		return nil, err
+	for i, t := range tables {
+		id := all[i].tree.snapshot
+		if t == nil || t.SnapshotByID(id) == nil && t.Properties()[snapshotKey] != strconv.FormatInt(id, 10) {
+			return nil, failure
+		}
 	}
-	if head.ID != edit.Base || head.Stamp.Pipeline == edit.Stamp.Pipeline && head.Stamp.Epoch > edit.Stamp.Epoch {
-		return nil, sinks.ErrConflict
-	}
-	return base, nil
+	return tables, nil
 }

@@ -1,7 +1,6 @@
 package iceberg
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -44,19 +43,18 @@ func identifierIDs(schema *table.Schema) []int {
 	return ids
 }
 
-func fromIcebergSchema(name table.Name, schema *ice.Schema) (*table.Schema, error) {
+// fromIcebergSchema returns the columns whose types tailrace has, and whether that is all of them.
+func fromIcebergSchema(name table.Name, schema *ice.Schema) (_ *table.Schema, whole bool) {
 	result := &table.Schema{Name: name}
-	for i, field := range schema.Fields() {
-		column, ok := fromIcebergField(field)
-		if !ok {
-			return nil, fmt.Errorf("column %s has type %s, which tailrace cannot read", field.Name, field.Type)
-		}
-		result.Columns = append(result.Columns, column)
-		if slices.Contains(schema.IdentifierFieldIDs, field.ID) {
-			result.Key = append(result.Key, i)
+	for _, field := range schema.Fields() {
+		if column, ok := fromIcebergField(field); ok {
+			if slices.Contains(schema.IdentifierFieldIDs, field.ID) {
+				result.Key = append(result.Key, len(result.Columns))
+			}
+			result.Columns = append(result.Columns, column)
 		}
 	}
-	return result, nil
+	return result, len(result.Columns) == schema.NumFields()
 }
 
 func fromIcebergField(field ice.NestedField) (column table.Column, ok bool) {
@@ -69,34 +67,4 @@ func fromIcebergField(field ice.NestedField) (column table.Column, ok bool) {
 	column.Type, ok = table.ParseScalar(strings.ReplaceAll(scalar.String(), " ", ""))
 	column.Type.List = isList
 	return column, ok && (!isList || !list.ElementRequired)
-}
-
-// assignIDs gives columns the ids that they have in the previous schema, where the specification
-// lets that field evolve into them, and otherwise fresh ones in the order that catalogs assign.
-func assignIDs(schema *table.Schema, previous *ice.Schema, lastID int) *table.Schema {
-	before := map[string]table.Column{}
-	for _, field := range previous.Fields() {
-		if column, ok := fromIcebergField(field); ok {
-			before[field.Name] = column
-		}
-	}
-	fresh := func() table.FieldID {
-		lastID++
-		return table.FieldID(lastID)
-	}
-	columns := slices.Clone(schema.Columns)
-	for i := range columns {
-		column := &columns[i]
-		if old := before[column.Name]; old.Type == column.Type && (old.Required || !column.Required) {
-			column.ID, column.ElementID = old.ID, old.ElementID
-		} else {
-			column.ID, column.ElementID = fresh(), 0
-		}
-	}
-	for i := range columns {
-		if columns[i].Type.List && columns[i].ElementID == 0 {
-			columns[i].ElementID = fresh()
-		}
-	}
-	return &table.Schema{Name: schema.Name, Columns: columns, Key: schema.Key}
 }

@@ -1,106 +1,112 @@
-// Package iceberg publishes Iceberg format 2 tables with position deletes.
+// Package iceberg publishes Iceberg tables: of format 2 with position deletes, or of format 3 with deletion vectors.
 package iceberg
 
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
+	"sync"
 
-	ice "github.com/apache/iceberg-go"
-	icetable "github.com/apache/iceberg-go/table"
-	"golang.org/x/sync/errgroup"
-
+	"github.com/tailrace-cdc/tailrace/internal/datafile"
 	"github.com/tailrace-cdc/tailrace/internal/lake"
-	"github.com/tailrace-cdc/tailrace/internal/problem"
 	"github.com/tailrace-cdc/tailrace/internal/storage"
 	"github.com/tailrace-cdc/tailrace/internal/table"
 	"github.com/tailrace-cdc/tailrace/sinks"
 )
 
-const formatVersion = 2
-
 // Sink implements sinks.Sink.
 type Sink struct {
 	Catalog
-	output lake.Output
+	store  *storage.Store
+	codec  datafile.Codec
+	format int
+
+	mu     sync.Mutex
+	tables map[table.Name]*tracked
 }
 
 var _ sinks.Sink = (*Sink)(nil)
 
-// New returns a sink that creates tables under the output's root.
-func New(catalog Catalog, output lake.Output) *Sink { return &Sink{catalog, output} }
+// tracked is what is known of a table, so that a commit need read nothing. Its lock orders this process's commits.
+type tracked struct {
+	sync.Mutex
+	// last is the table as last loaded or committed, and draft what Plan proposed while there was none.
+	last, draft *Table
+	tree        *tree
+}
+
+// New returns a sink whose tables have at least the given format version.
+func New(catalog Catalog, store *storage.Store, codec datafile.Codec, format int) *Sink {
+	return &Sink{Catalog: catalog, store: store, codec: codec, format: format, tables: map[table.Name]*tracked{}}
+}
+
+// lock returns what is known of a table, locked.
+func (s *Sink) lock(name table.Name) *tracked {
+	s.mu.Lock()
+	if s.tables[name] == nil {
+		s.tables[name] = &tracked{}
+	}
+	known := s.tables[name]
+	s.mu.Unlock()
+	known.Lock()
+	return known
+}
+
+// reload looks at the catalog.
+func (s *Sink) reload(ctx context.Context, name table.Name, known *tracked) (lake.Version, error) {
+	current, err := s.Load(ctx, name)
+	if err != nil {
+		return lake.Version{}, err
+	}
+	known.last = current
+	return current.version(name)
+}
+
+// Spell implements sinks.Sink.
+func (s *Sink) Spell(name table.Name) table.Name {
+	if s.FoldsCase() {
+		return table.Name{Namespace: strings.ToLower(name.Namespace), Table: strings.ToLower(name.Table)}
+	}
+	return name
+}
 
 // Head implements sinks.Sink.
 func (s *Sink) Head(ctx context.Context, name table.Name) (lake.Version, error) {
-	current, err := s.Load(ctx, name)
-	if current == nil {
-		return lake.Version{}, err
+	known := s.lock(name)
+	defer known.Unlock()
+	return s.reload(ctx, name, known)
+}
+
+// Contents implements sinks.Sink.
+func (s *Sink) Contents(ctx context.Context, version lake.Version) (lake.Contents, error) {
+	contents := lake.Contents{Dead: lake.DeadRows{}}
+	if version.ID == "" {
+		return contents, nil
 	}
-	version, err := current.version()
+	known := s.lock(version.Schema.Name)
+	defer known.Unlock()
+	if known.last.versionID() != version.ID {
+		return contents, fmt.Errorf("%s: %w", version.Schema.Name, sinks.ErrConflict)
+	}
+	current, err := s.readTree(ctx, known, known.last)
+	if err == nil {
+		err = s.readDeletes(ctx, current)
+	}
 	if err != nil {
-		return lake.Version{}, fmt.Errorf("%s: %w", name, err)
+		return contents, err
 	}
-	// Someone else's table may have types that tailrace lacks; it can still be replaced.
-	if version.Schema, err = fromIcebergSchema(name, current.CurrentSchema()); err != nil && version.Ours {
-		return lake.Version{}, fmt.Errorf("%s: %w", name, err)
+	data := current.dataFiles()
+	for e := range current.entries() {
+		if e.holdsRows() {
+			contents.Files = append(contents.Files, e.File)
+		}
+		for location, rows := range e.dead {
+			if data[location] != nil {
+				contents.Dead.Of(location).Or(rows)
+			}
+		}
 	}
-	return version, nil
-}
-
-// Plan implements sinks.Sink.
-func (s *Sink) Plan(ctx context.Context, schema *table.Schema) (lake.Version, error) {
-	current, err := s.Load(ctx, schema.Name)
-	if err != nil {
-		return lake.Version{}, err
-	}
-	if current == nil {
-		return lake.Version{Schema: assignIDs(schema, ice.NewSchema(0), 0), Dir: s.newLocation(schema.Name) + "/data"}, nil
-	}
-	if err := s.checkWritable(current); err != nil {
-		return lake.Version{}, err.In(schema.Name)
-	}
-	version, err := current.version()
-	version.Schema = assignIDs(schema, current.CurrentSchema(), current.LastColumnID())
-	return version, err
-}
-
-func (s *Sink) checkWritable(current *Table) *problem.Problem {
-	spec := current.PartitionSpec()
-	switch {
-	case !strings.HasPrefix(current.Location(), s.output.Store.Root()+"/"):
-		return problem.New("the lake table's files are at %s, outside the destination", current.Location()).
-			Fix("Iceberg holds absolute paths: move the lake back, or start a new one in an empty --dest")
-	case current.Version() != formatVersion || !spec.IsUnpartitioned():
-		return problem.New("the lake table is partitioned or is not of Iceberg format %d", formatVersion).Fix("drop the lake table")
-	}
-	return nil
-}
-
-func (s *Sink) newLocation(name table.Name) string {
-	return s.output.Store.Root() + "/" + storage.Segment(name.Namespace) + "/" + storage.Segment(name.Table)
-}
-
-// newTable returns the metadata that a table's first commit builds on.
-func (s *Sink) newTable(schema *table.Schema) (*Table, error) {
-	metadata, err := icetable.NewMetadata(toIcebergSchema(schema), ice.UnpartitionedSpec, icetable.UnsortedSortOrder, s.newLocation(schema.Name),
-		ice.Properties{
-			icetable.PropertyFormatVersion:               fmt.Sprint(formatVersion),
-			icetable.MetadataDeleteAfterCommitEnabledKey: "true",
-			icetable.MetadataPreviousVersionsMaxKey:      "20",
-		})
-	return &Table{Metadata: metadata}, err
-}
-
-// inParallel maps items with enough overlap to hide the wait for each file's sync.
-func inParallel[In, Out any](items []In, f func(In) (Out, error)) ([]Out, error) {
-	results := make([]Out, len(items))
-	var group errgroup.Group
-	group.SetLimit(8)
-	for i, item := range items {
-		group.Go(func() (err error) {
-			results[i], err = f(item)
-			return err
-		})
-	}
-	return results, group.Wait()
+	slices.SortFunc(contents.Files, lake.File.Compare)
+	return contents, nil
 }

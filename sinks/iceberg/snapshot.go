@@ -5,110 +5,126 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
-	"slices"
+	"sync"
 	"time"
 
 	ice "github.com/apache/iceberg-go"
 	icetable "github.com/apache/iceberg-go/table"
-	"github.com/google/uuid"
 
 	"github.com/tailrace-cdc/tailrace/internal/lake"
 	"github.com/tailrace-cdc/tailrace/internal/storage"
 )
 
-// writeSnapshot writes the delete files, manifests and manifest list of an edit.
+// change is an edit while it becomes a snapshot.
 // iceberg-go's own transactions would read every manifest again for each commit.
-func (s *Sink) writeSnapshot(ctx context.Context, base *Table, edit lake.Edit) (*icetable.Snapshot, error) {
+type change struct {
+	*Sink
+	edit lake.Edit
+	// table has the edit's layout already.
+	table       *Table
+	partitioner partitioner
+	parent      *tree
+
+	id, sequence int64
+	// data holds the data files of the new snapshot.
+	data    map[string]*entry
+	removed map[entryID]*entry
+
+	adding sync.Mutex
+	added  []addition
+}
+
+type addition struct {
+	*entry
+	described ice.DataFile
+}
+
+// writeSnapshot writes the delete files, manifests and manifest list of an edit.
+func (s *Sink) writeSnapshot(ctx context.Context, t *Table, parent *tree, edit lake.Edit) (*icetable.Snapshot, *tree, error) {
+	c := &change{
+		Sink: s, edit: edit, table: t, partitioner: t.partitioner(), parent: parent,
+		id: rand.Int64N(1<<63-1) + 1, sequence: t.LastSequenceNumber() + 1, data: parent.dataFiles(), removed: map[entryID]*entry{},
+	}
+	if err := c.changeData(); err != nil {
+		return nil, nil, err
+	}
+	if err := c.addDeletes(ctx); err != nil {
+		return nil, nil, err
+	}
+	manifests, err := c.writeManifests(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	next := &tree{c.id, manifests}
 	snapshot := &icetable.Snapshot{
-		SnapshotID:     rand.Int64N(1<<63-1) + 1,
-		SequenceNumber: base.LastSequenceNumber() + 1,
-		TimestampMs:    max(time.Now().UnixMilli(), base.LastUpdatedMillis()),
-		SchemaID:       new(base.CurrentSchema().ID),
+		SnapshotID: c.id, SequenceNumber: c.sequence, TimestampMs: max(time.Now().UnixMilli(), t.LastUpdatedMillis()),
+		ManifestList: fmt.Sprintf("%s/snap-%d-1-%s.avro", t.dir("metadata"), c.id, lake.NewFileID()),
+		SchemaID:     new(t.CurrentSchema().ID), Summary: c.summarize(next),
 	}
-	parent := base.CurrentSnapshot()
-	if parent != nil {
-		snapshot.ParentSnapshotID = &parent.SnapshotID
+	if head := t.CurrentSnapshot(); head != nil {
+		snapshot.ParentSnapshotID = &head.SnapshotID
 	}
-	added, err := s.describeEdit(ctx, base, edit)
-	if err != nil {
-		return nil, err
-	}
-	kept, err := s.readManifestList(ctx, parent)
-	if err != nil {
-		return nil, err
-	}
-	kept = slices.DeleteFunc(kept, func(m ice.ManifestFile) bool { return !m.HasAddedFiles() && !m.HasExistingFiles() })
-	var removed []ice.ManifestEntry
-	if edit.Replace { // listed as deleted, since that is how engines find files to remove on expiry
-		if removed, err = s.readManifests(ctx, kept); err != nil {
-			return nil, err
-		}
-		kept = nil
-	}
-	manifests, err := inParallel([]ice.ManifestContent{ice.ManifestContentData, ice.ManifestContentDeletes}, func(content ice.ManifestContent) (ice.ManifestFile, error) {
-		return s.writeManifest(ctx, base, snapshot.SnapshotID, content, added, removed)
-	})
-	if err != nil {
-		return nil, err
-	}
-	manifests = append(slices.DeleteFunc(manifests, func(m ice.ManifestFile) bool { return m == nil }), kept...)
-
-	var list bytes.Buffer
-	if err := ice.WriteManifestList(formatVersion, &list, snapshot.SnapshotID, snapshot.ParentSnapshotID, &snapshot.SequenceNumber, 0, manifests); err != nil {
-		return nil, err
-	}
-	snapshot.ManifestList = fmt.Sprintf("%s/metadata/snap-%d-1-%s.avro", base.Location(), snapshot.SnapshotID, uuid.New())
-	snapshot.Summary = summarize(parent, edit, added, removed)
-	return snapshot, storage.WriteAll(ctx, s.output.Store, snapshot.ManifestList, list.Bytes())
+	return snapshot, next, c.writeList(ctx, snapshot, next)
 }
 
-// describeEdit returns the data and delete files that an edit adds.
-func (s *Sink) describeEdit(ctx context.Context, base *Table, edit lake.Edit) ([]ice.DataFile, error) {
-	files, err := s.writeDeletes(ctx, base, edit.Dead)
-	if err != nil {
-		return nil, err
+func (c *change) changeData() error {
+	removed := lake.Locations(c.edit.Remove)
+	for e := range c.parent.entries() {
+		if c.edit.Replace || removed[e.Location] {
+			c.removed[e.id] = e
+			delete(c.data, e.Location)
+			delete(removed, e.Location)
+		}
 	}
-	for _, file := range edit.Add {
-		builder, err := describeFile(base.PartitionSpec(), ice.EntryContentData, file, edit.Schema.Columns)
+	for _, file := range c.edit.Add {
+		builder, err := describeFile(c.partitioner, ice.EntryContentData, file, c.edit.Schema.Columns)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		files = append(files, builder.Build())
+		c.data[file.Location] = c.add(builder.Build(), nil)
 	}
-	return files, nil
+	for location := range c.edit.Dead {
+		if c.data[location] == nil {
+			removed[location] = true
+		}
+	}
+	if len(removed) > 0 {
+		return fmt.Errorf("the edit changes %d files that the table does not have", len(removed))
+	}
+	return nil
 }
 
-// writeManifest writes the added and removed files of one content, or returns nil if there are none.
-func (s *Sink) writeManifest(ctx context.Context, base *Table, snapshotID int64, content ice.ManifestContent, added []ice.DataFile, removed []ice.ManifestEntry) (ice.ManifestFile, error) {
-	other := func(file ice.DataFile) bool {
-		return (file.ContentType() == ice.EntryContentData) != (content == ice.ManifestContentData)
+func (c *change) add(file ice.DataFile, dead lake.DeadRows) *entry {
+	e := newEntry(c.partitioner, file, c.sequence)
+	e.dead = dead
+	c.adding.Lock()
+	defer c.adding.Unlock()
+	c.added = append(c.added, addition{e, file})
+	return e
+}
+
+// writeList writes the manifest list, and gives the tree and the snapshot the numbers that it assigns.
+func (c *change) writeList(ctx context.Context, snapshot *icetable.Snapshot, next *tree) error {
+	files := make([]ice.ManifestFile, len(next.manifests))
+	var numbered int64
+	for i, m := range next.manifests {
+		if files[i] = m.ManifestFile; m.ManifestContent() == ice.ManifestContentData && m.FirstRowID() == nil {
+			numbered += m.AddedRows() + m.ExistingRows()
+		}
 	}
-	added = slices.DeleteFunc(slices.Clone(added), other)
-	removed = slices.DeleteFunc(slices.Clone(removed), func(entry ice.ManifestEntry) bool { return other(entry.DataFile()) })
-	if len(added)+len(removed) == 0 {
-		return nil, nil
+	if c.table.Version() >= 3 {
+		snapshot.FirstRowID, snapshot.AddedRows = new(c.table.NextRowID()), &numbered
 	}
-	var data bytes.Buffer
-	writer, err := ice.NewManifestWriter(formatVersion, &data, base.PartitionSpec(), base.CurrentSchema(), snapshotID, ice.WithManifestWriterContent(content))
+	var list bytes.Buffer
+	if err := ice.WriteManifestList(c.table.Version(), &list, c.id, snapshot.ParentSnapshotID, &c.sequence, c.table.NextRowID(), files); err != nil {
+		return err
+	}
+	files, err := ice.ReadManifestList(bytes.NewReader(list.Bytes()))
 	if err != nil {
-		return nil, err
+		return err
 	}
-	for _, file := range added {
-		if err := writer.Add(ice.NewManifestEntry(ice.EntryStatusADDED, &snapshotID, nil, nil, file)); err != nil {
-			return nil, err
-		}
+	for i, file := range files {
+		next.manifests[i].ManifestFile = file
 	}
-	for _, entry := range removed {
-		if err := writer.Delete(entry); err != nil {
-			return nil, err
-		}
-	}
-	if err := writer.Close(); err != nil {
-		return nil, err
-	}
-	location := fmt.Sprintf("%s/metadata/%s-m0.avro", base.Location(), uuid.New())
-	if err := storage.WriteAll(ctx, s.output.Store, location, data.Bytes()); err != nil {
-		return nil, err
-	}
-	return writer.ToManifestFile(location, int64(data.Len()))
+	return storage.WriteAll(ctx, c.store, snapshot.ManifestList, list.Bytes())
 }

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
@@ -39,6 +40,10 @@ func (s *Source) Tables(ctx context.Context) (tables []snapshot.Table, problems 
 	for _, t := range catalog.Selected {
 		described := snapshot.Table{Name: t.Name}
 		columns, unfit := snapshot.Pick("--columns", s.options.Columns, t.Columns, t.ColumnNames())
+		columns = slices.DeleteFunc(slices.Clone(columns), func(c *my.Column) bool { return s.options.Types.Excludes(t.Name, c.Name) })
+		if unfit == nil {
+			unfit = s.options.Types.CheckExcluded(t.Name, t.ColumnNames(), nil)
+		}
 		if unfit == nil && s.options.SplitBy != "" {
 			_, unfit = snapshot.FindColumn("--split-by", s.options.SplitBy, t.ColumnNames())
 		}

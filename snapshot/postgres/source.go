@@ -4,6 +4,7 @@ package postgres
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/jackc/pgx/v5"
 
@@ -58,6 +59,10 @@ func (s *Source) Tables(ctx context.Context) (tables []snapshot.Table, problems 
 func (s *Source) describe(catalog *pg.Catalog, relation *pg.Relation, key *pg.Key) snapshot.Table {
 	described := snapshot.Table{Name: relation.Name()}
 	columns, unfit := pick("--columns", s.options.Columns, relation.Columns)
+	columns = slices.DeleteFunc(slices.Clone(columns), func(c *pg.Column) bool { return s.options.Types.Excludes(described.Name, c.Name) })
+	if unfit == nil {
+		unfit = s.options.Types.CheckExcluded(described.Name, pg.ColumnNames(relation.Columns), nil)
+	}
 	if unfit == nil {
 		unfit = catalog.CheckReadable(relation, columns)
 	}

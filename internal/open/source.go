@@ -2,21 +2,14 @@
 package open
 
 import (
-	"path/filepath"
-	"regexp"
-
 	"github.com/tailrace-cdc/tailrace/cdc"
 	mysqlcdc "github.com/tailrace-cdc/tailrace/cdc/mysql"
 	pgcdc "github.com/tailrace-cdc/tailrace/cdc/postgres"
-	"github.com/tailrace-cdc/tailrace/internal/datafile"
 	"github.com/tailrace-cdc/tailrace/internal/dburl"
-	"github.com/tailrace-cdc/tailrace/internal/lake"
 	"github.com/tailrace-cdc/tailrace/internal/mysql"
 	"github.com/tailrace-cdc/tailrace/internal/pipeline"
 	"github.com/tailrace-cdc/tailrace/internal/postgres"
 	"github.com/tailrace-cdc/tailrace/internal/problem"
-	"github.com/tailrace-cdc/tailrace/internal/storage"
-	"github.com/tailrace-cdc/tailrace/sinks/iceberg"
 	"github.com/tailrace-cdc/tailrace/snapshot"
 	mysqlsnapshot "github.com/tailrace-cdc/tailrace/snapshot/mysql"
 	pgsnapshot "github.com/tailrace-cdc/tailrace/snapshot/postgres"
@@ -24,7 +17,7 @@ import (
 
 // Source returns the two sides of a database. Neither is connected yet.
 func Source(url, password string, copies snapshot.Options, changes cdc.Options) (pipeline.Source, error) {
-	address, err := dburl.Parse(url)
+	address, err := dburl.Parse("source", url)
 	if err != nil {
 		return pipeline.Source{}, err
 	}
@@ -52,20 +45,4 @@ func Source(url, password string, copies snapshot.Options, changes cdc.Options) 
 		}, nil
 	}
 	return pipeline.Source{}, problem.New("tailrace cannot read %s sources", address.Scheme).Fix("give a postgres://, mysql:// or mariadb:// URL")
-}
-
-var scheme = regexp.MustCompile(`^(\w+)://`)
-
-// Destination returns the lake in a directory, without creating anything.
-func Destination(dest string, codec datafile.Codec) (pipeline.Destination, error) {
-	if match := scheme.FindStringSubmatch(dest); match != nil && match[1] != "file" {
-		return pipeline.Destination{}, problem.New("tailrace cannot write to %s destinations", match[1]).Fix("give a local directory")
-	}
-	store, err := storage.NewLocal(dest)
-	if err != nil {
-		return pipeline.Destination{}, err
-	}
-	output := lake.Output{Store: store, Codec: codec}
-	catalog, err := iceberg.NewSQLiteCatalog(filepath.Join(store.Dir(), "catalog.db"), store)
-	return pipeline.Destination{Output: output, Sink: iceberg.New(catalog, output), StateDir: filepath.Join(store.Dir(), ".tailrace")}, err
 }

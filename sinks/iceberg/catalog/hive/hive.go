@@ -1,0 +1,147 @@
+// Package hive is the Hive metastore, by its Thrift protocol.
+package hive
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	metastore "github.com/beltran/gohive/hive_metastore"
+
+	"github.com/tailrace-cdc/tailrace/internal/table"
+	"github.com/tailrace-cdc/tailrace/sinks"
+	"github.com/tailrace-cdc/tailrace/sinks/iceberg/catalog/pointer"
+)
+
+type catalog struct{ pool }
+
+// New returns the metastore that is served at any of some HOST:PORT addresses.
+func New(addresses []string) pointer.Pointers {
+	return &catalog{pool{addresses: addresses, user: userName()}}
+}
+
+func (*catalog) FoldsCase() bool { return true }
+func (*catalog) Transacts() bool { return false }
+
+func (c *catalog) List(ctx context.Context) (names []table.Name, err error) {
+	err = c.use(ctx, func(client client) error {
+		tables, err := client.GetTableMeta(ctx, "*", "*", []string{external})
+		for _, t := range tables {
+			names = append(names, table.Name{Namespace: t.DbName, Table: t.TableName})
+		}
+		return err
+	})
+	return names, err
+}
+
+// get returns nil if there is no such table.
+func get(ctx context.Context, client client, name table.Name) (*metastore.Table, error) {
+	reply, err := client.GetTableReq(ctx, &metastore.GetTableRequest{DbName: name.Namespace, TblName: name.Table, ID: -1})
+	if errors.As(err, new(*metastore.NoSuchObjectException)) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return reply.Table, nil
+}
+
+func (c *catalog) Get(ctx context.Context, name table.Name) (file string, err error) {
+	err = c.use(ctx, func(client client) error {
+		t, err := get(ctx, client, name)
+		if t != nil {
+			file, err = pointer.FromParameters(name, t.Parameters)
+		}
+		return err
+	})
+	return file, err
+}
+
+func (c *catalog) Swap(ctx context.Context, swaps []pointer.Swap) error {
+	swap := swaps[0]
+	err := c.use(ctx, func(client client) error {
+		if swap.From == "" {
+			return c.create(ctx, client, swap)
+		}
+		return c.alter(ctx, client, swap)
+	})
+	if errors.As(err, new(*metastore.AlreadyExistsException)) || errors.As(err, new(*metastore.NoSuchLockException)) ||
+		err != nil && strings.Contains(err.Error(), "The table has been modified") {
+		err = sinks.ErrConflict
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", swap.Name, err)
+	}
+	return nil
+}
+
+const external = "EXTERNAL_TABLE"
+
+func (c *catalog) create(ctx context.Context, client client, swap pointer.Swap) error {
+	if _, err := client.GetDatabase(ctx, swap.Name.Namespace); errors.As(err, new(*metastore.NoSuchObjectException)) {
+		// With no location it is in the metastore's own warehouse, where dropping it takes no table's files along.
+		if err := client.CreateDatabase(ctx, &metastore.Database{Name: swap.Name.Namespace, OwnerName: &c.user}); err != nil {
+			if _, missing := client.GetDatabase(ctx, swap.Name.Namespace); missing != nil { // another table may have got there first
+				return err
+			}
+		}
+	}
+	t := metastore.NewTable()
+	t.DbName, t.TableName, t.Owner, t.TableType = swap.Name.Namespace, swap.Name.Table, c.user, external
+	t.Sd = &metastore.StorageDescriptor{ // as Iceberg's own library registers a table
+		Location: swap.To.Location(), InputFormat: "org.apache.hadoop.mapred.FileInputFormat", OutputFormat: "org.apache.hadoop.mapred.FileOutputFormat",
+		SerdeInfo: &metastore.SerDeInfo{SerializationLib: "org.apache.hadoop.hive.serde2.lazy.LazySimpleSerDe"},
+	}
+	return client.CreateTable(ctx, describe(swap, t))
+}
+
+// alter guards the pointer both ways that other writers may: by the table's lock, and by a condition
+// that metastores from 2.3.10 and 4 on check.
+func (c *catalog) alter(ctx context.Context, client client, swap pointer.Swap) (err error) {
+	var lock int64
+	if swap.To.Properties().GetBool("engine.hive.lock-enabled", true) {
+		lock, err = c.lock(ctx, client, swap.Name)
+		defer release(ctx, client, lock)
+	}
+	if err != nil {
+		return err
+	}
+	current, err := get(ctx, client, swap.Name)
+	if err != nil {
+		return err
+	}
+	if current == nil || current.Parameters[pointer.LocationKey] != swap.From {
+		return sinks.ErrConflict
+	}
+	if lock != 0 { // it fails if a later writer took the lock for abandoned
+		if _, err := client.CheckLock(ctx, &metastore.CheckLockRequest{Lockid: lock}); err != nil {
+			return err
+		}
+	}
+	condition := &metastore.EnvironmentContext{
+		Properties: map[string]string{"DO_NOT_UPDATE_STATS": "true", "expected_parameter_key": pointer.LocationKey, "expected_parameter_value": swap.From},
+	}
+	columns := current.Sd.Cols
+	err = client.AlterTableWithEnvironmentContext(ctx, swap.Name.Namespace, swap.Name.Table, describe(swap, current), condition)
+	if errors.As(err, new(*metastore.InvalidOperationException)) {
+		// It compares types by position, and by default refuses most changes. Engines take the columns from the metadata file.
+		current.Sd.Cols = columns
+		err = client.AlterTableWithEnvironmentContext(ctx, swap.Name.Namespace, swap.Name.Table, current, condition)
+	}
+	return err
+}
+
+// describe keeps what people have written about the columns.
+func describe(swap pointer.Swap, t *metastore.Table) *metastore.Table {
+	before := t.Sd.Cols
+	t.Parameters, t.Sd.Cols = swap.Parameters(t.Parameters), nil
+	for _, column := range swap.Columns() {
+		field := &metastore.FieldSchema{Name: column[0], Type: column[1]}
+		if i := slices.IndexFunc(before, func(f *metastore.FieldSchema) bool { return f.Name == field.Name }); i >= 0 {
+			field.Comment = before[i].Comment
+		}
+		t.Sd.Cols = append(t.Sd.Cols, field)
+	}
+	return t
+}

@@ -1,0 +1,98 @@
+package rest
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"net/http"
+	"regexp"
+	"strings"
+	"sync"
+	"time"
+
+	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
+	"golang.org/x/oauth2"
+	"golang.org/x/oauth2/clientcredentials"
+
+	"github.com/tailrace-cdc/tailrace/internal/awsconfig"
+	"github.com/tailrace-cdc/tailrace/internal/problem"
+)
+
+// authorizer adds the caller's identity to requests.
+type authorizer struct {
+	*Options
+	http *http.Client
+
+	mu    sync.Mutex
+	token *oauth2.Token
+}
+
+func (a *authorizer) authorize(request *http.Request, body []byte) (err error) {
+	if a.SigV4 != "" {
+		return a.sign(request, body)
+	}
+	token := a.Token
+	if a.Credential != "" {
+		token, err = a.exchange(request.Context())
+	}
+	if token != "" {
+		request.Header.Set("Authorization", "Bearer "+token)
+	}
+	return err
+}
+
+// forget drops a token that was refused, and reports whether another can be had.
+func (a *authorizer) forget() bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.token = nil
+	return a.Credential != ""
+}
+
+// exchange returns a token for the client's credentials, and a new one when that runs out.
+func (a *authorizer) exchange(ctx context.Context) (string, error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.token.Valid() {
+		return a.token.AccessToken, nil
+	}
+	id, secret, both := strings.Cut(a.Credential, ":")
+	if !both {
+		id, secret = "", id
+	}
+	settings := clientcredentials.Config{
+		ClientID: id, ClientSecret: secret, TokenURL: cmp.Or(a.OAuthURL, a.URL+"/v1/oauth/tokens"), Scopes: strings.Fields(cmp.Or(a.Scope, "catalog")),
+	}
+	token, err := settings.Token(context.WithValue(ctx, oauth2.HTTPClient, a.http))
+	if refused, ok := errors.AsType[*oauth2.RetrieveError](err); ok && !problem.IsTransientStatus(refused.Response.StatusCode) {
+		return "", problem.New("%s gave no token: %s %s", settings.TokenURL, refused.Response.Status, refused.ErrorCode).
+			Fix("check --catalog-credential, --catalog-oauth-url and --catalog-scope")
+	} else if err != nil {
+		return "", unreachable(err)
+	}
+	a.token = token
+	return token.AccessToken, nil
+}
+
+var regionInHost = regexp.MustCompile(`\.([a-z]+(?:-[a-z]+)+-\d+)\.amazonaws\.com`)
+
+func (a *authorizer) sign(request *http.Request, body []byte) error {
+	settings, err := awsconfig.Load()
+	if err != nil {
+		return err
+	}
+	if match := regionInHost.FindStringSubmatch(request.URL.Host); match != nil {
+		settings.Region = match[1]
+	} else if settings.Region == "" {
+		return problem.New("--catalog-sigv4 needs a region").Fix("set AWS_REGION")
+	}
+	credentials, err := settings.Credentials.Retrieve(request.Context())
+	if err != nil {
+		return err
+	}
+	sum := sha256.Sum256(body)
+	request.Header.Set("X-Amz-Content-Sha256", hex.EncodeToString(sum[:]))
+	return v4.NewSigner().SignHTTP(request.Context(), credentials, request, hex.EncodeToString(sum[:]), a.SigV4, settings.Region, time.Now())
+}
