@@ -95,12 +95,14 @@ func (w *foldWriter) completeFromFile(ctx context.Context, partials []*partial) 
 		if err != nil {
 			return err
 		}
-		for row, p := range partials[:batch.Len()] {
-			if err := w.complete(ctx, p, func(column int) []byte { return batch.Columns[slices.Index(columns, column)].Cell(row) }); err != nil {
-				return err
+		for row := range batch.Len() {
+			stored := func(column int) []byte { return batch.Columns[slices.Index(columns, column)].Cell(row) }
+			for base := partials[0].base; len(partials) > 0 && partials[0].base == base; partials = partials[1:] { // a chain of updates shares one
+				if err := w.complete(ctx, partials[0], stored); err != nil {
+					return err
+				}
 			}
 		}
-		partials = partials[batch.Len():]
 	}
 	return nil
 }

@@ -26,6 +26,10 @@ type fixture struct {
 	dest   string
 	reader *testlab.Reader
 	dialect
+	// env, properties and plain describe a lake of any other kind than the default.
+	env        []string
+	properties map[string]string
+	plain      bool
 }
 
 // dialect is what differs between sources in the tests that all share.
@@ -41,7 +45,7 @@ func newFixture(t *testing.T, db *sql.DB, url string, d dialect) *fixture {
 	t.Cleanup(func() { _ = db.Close() })
 	reader, err := testlab.PyIceberg()
 	testlab.Require(t, err)
-	return &fixture{t, db, url, filepath.Join(t.TempDir(), "lake"), reader, d}
+	return &fixture{t: t, db: db, url: url, dest: filepath.Join(t.TempDir(), "lake"), reader: reader, dialect: d}
 }
 
 // withDest returns the fixture with another, empty lake.
@@ -113,7 +117,13 @@ func (s session) try(statement string) error {
 // start runs a command on the fixture's source and lake, after any environment variables.
 func (f *fixture) start(arguments ...string) *process {
 	f.t.Helper()
-	return start(f.t, append(slices.Clone(arguments), "--source", f.url, "--dest", f.dest)...)
+	return f.onLake(append(slices.Clone(arguments), "--source", f.url)...)
+}
+
+// onLake runs a command that takes no source.
+func (f *fixture) onLake(arguments ...string) *process {
+	f.t.Helper()
+	return start(f.t, slices.Concat(f.env, arguments, []string{"--dest", f.dest})...)
 }
 
 // daemon starts run with a short commit interval.
@@ -134,7 +144,7 @@ func (f *fixture) once(flags ...string) *process {
 }
 
 func (f *fixture) lakeTable(name string) testlab.LakeTable {
-	return testlab.LakeTable{Dest: f.dest, Namespace: f.namespace, Table: name}
+	return testlab.LakeTable{Dest: f.dest, Namespace: f.namespace, Table: name, Properties: f.properties, Plain: f.plain}
 }
 
 func (f *fixture) scan(name string) testlab.Scan {

@@ -35,11 +35,15 @@ var PyIceberg = sync.OnceValues(func() (*Reader, error) {
 	return &Reader{requests: json.NewEncoder(in), replies: json.NewDecoder(out)}, nil
 })
 
-// LakeTable names a table in a local lake.
+// LakeTable names a table in a lake.
 type LakeTable struct {
 	Dest      string `json:"dest"`
 	Namespace string `json:"namespace"`
 	Table     string `json:"table"`
+	// Properties are PyIceberg's for a catalog and a store. With no "type", the catalog is the file in Dest.
+	Properties map[string]string `json:"properties"`
+	// Plain tables are directories of Parquet files, which DuckDB reads.
+	Plain bool `json:"plain"`
 }
 
 // Scan is a table's current version. Values are canonical text, as pyiceberg_reader.py describes.
@@ -47,7 +51,10 @@ type Scan struct {
 	Columns []ScanColumn
 	Rows    [][]*string
 	// Snapshots holds the summary of each snapshot, oldest first.
-	Snapshots []map[string]string
+	Snapshots  []map[string]string
+	Properties map[string]string
+	Version    int
+	Location   string
 }
 
 // ScanColumn is a column with its Iceberg type.
@@ -58,9 +65,41 @@ type ScanColumn struct {
 }
 
 // Scan reads a table.
-func (r *Reader) Scan(t LakeTable) (scan Scan, err error) {
-	err = r.call("scan", t, "", &scan)
+func (r *Reader) Scan(t LakeTable) (Scan, error) { return r.ScanAt(t, "") }
+
+// ScanAt reads the snapshot with an id.
+func (r *Reader) ScanAt(t LakeTable, snapshot string) (scan Scan, err error) {
+	err = r.call("scan", t, snapshot, &scan)
 	return scan, err
+}
+
+// TimeScan returns the seconds that it takes to load a table into memory.
+func (r *Reader) TimeScan(t LakeTable) (seconds float64, err error) {
+	err = r.call("time_scan", t, "", &seconds)
+	return seconds, err
+}
+
+// HeldFiles returns the sorted names of all files that a table's metadata leads to.
+func (r *Reader) HeldFiles(t LakeTable) (names []string, err error) {
+	err = r.call("held_files", t, "", &names)
+	return names, err
+}
+
+// Misplaced counts a table's partitions, and the values that are in the wrong one.
+func (r *Reader) Misplaced(t LakeTable) (counts struct{ Partitions, Wrong int }, err error) {
+	err = r.call("misplaced", t, "", &counts)
+	return counts, err
+}
+
+// MakeDir creates a directory or a container.
+func (r *Reader) MakeDir(t LakeTable, location string) error {
+	return r.call("make_dir", t, location, new(any))
+}
+
+// ListDir returns the names of the files in a directory.
+func (r *Reader) ListDir(t LakeTable, location string) (names []string, err error) {
+	err = r.call("list_dir", t, location, &names)
+	return names, err
 }
 
 // Sums returns a column's total in each snapshot of a table, oldest first.
@@ -89,7 +128,8 @@ func (r *Reader) Checksums(t LakeTable, key string) (sums map[string]int64, err 
 	return sums, err
 }
 
-// Tamper changes a table as another engine would: "create", "append" or "rollback".
+// Tamper changes a table as another engine would: "create", "append", "drop", "rollback", or "pin", which
+// tags the head and makes a branch of the oldest snapshot.
 func (r *Reader) Tamper(t LakeTable, how string) error { return r.call("tamper", t, how, new(any)) }
 
 func (r *Reader) call(function string, t LakeTable, argument string, result any) error {

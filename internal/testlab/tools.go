@@ -18,8 +18,8 @@ import (
 // tool says how each package manager provides some programs. An empty field means that it does not.
 type tool struct {
 	// program is one of them, by which an installation is recognised.
-	program               string
-	conda, apt, brew, pip string
+	program                            string
+	conda, apt, brew, pip, npm, golang string
 	// system is where Debian installs it.
 	system string
 }
@@ -36,7 +36,12 @@ var tools = map[string]tool{
 	"mysql-9":       {program: "mysqld", conda: "mysql-server=9", brew: "mysql"},
 	"mariadb":       {program: "mariadbd", apt: "mariadb-server-core mariadb-client-core mariadb-client", brew: "mariadb", system: "usr/sbin"},
 	"pgbouncer":     {program: "pgbouncer", apt: "pgbouncer", brew: "pgbouncer", system: "usr/sbin"},
-	"pyiceberg":     {program: "python", conda: "python=3.13 pyiceberg=0.11 sqlalchemy pyarrow", pip: "pyiceberg[pyarrow,sql-sqlite]==0.11.*"},
+	"pyiceberg":     {program: "python", conda: "python=3.13 pyiceberg=0.11 sqlalchemy pyarrow python-duckdb psycopg2 thrift boto3", pip: "pyiceberg[pyarrow,sql-sqlite,sql-postgres,duckdb,hive,glue]==0.11.*"},
+	"seaweedfs":     {program: "weed", conda: "seaweedfs=4.18", brew: "seaweedfs"},
+	"moto":          {program: "moto_server", conda: "moto=5.1 flask flask-cors", pip: "moto[server,glue]==5.1.*"},
+	"azurite":       {program: "azurite-blob", npm: "azurite@3.35.0"},
+	"gcs":           {program: "fake-gcs-server", golang: "github.com/fsouza/fake-gcs-server@v1.56.1"},
+	"kerberos":      {program: "kinit", conda: "krb5"},
 	"trino":         {program: "java", conda: "trino-server=434"},
 	"golangci":      {program: "golangci-lint", conda: "golangci-lint=2.12", brew: "golangci-lint"},
 	"pylint":        {program: "ruff", conda: "ruff mypy", pip: "ruff mypy"},
@@ -92,12 +97,12 @@ func Tool(name string) (string, error) {
 	defer lock.Close()
 
 	prefix := filepath.Join(dir, name)
-	receipt, wanted := prefix+".installed", fmt.Sprintln(t)
+	receipt, wanted := prefix+".installed", fmt.Sprintln(t.conda, t.apt, t.brew, t.pip, t.npm, t.golang)
 	if data, _ := os.ReadFile(receipt); strings.HasPrefix(string(data), wanted) && t.isIn(string(data[len(wanted):])) {
 		return string(data[len(wanted):]), nil
 	}
 	var failures []error
-	for _, install := range []func(prefix string) (string, error){t.fromConda, t.fromSystem, t.fromApt, t.fromBrew, t.fromPip} {
+	for _, install := range []func(prefix string) (string, error){t.fromConda, t.fromSystem, t.fromApt, t.fromBrew, t.fromPip, t.fromNpm, t.fromGo} {
 		if err := os.RemoveAll(prefix); err != nil {
 			return "", err
 		}
@@ -168,6 +173,20 @@ func (t tool) fromPip(prefix string) (string, error) {
 	}
 	const script = `set -e; python3 -m venv "$0"; "$0/bin/pip" install --quiet "$@"`
 	return filepath.Join(prefix, "bin"), install(t.pip, "sh", append([]string{"-c", script, prefix}, strings.Fields(t.pip)...)...)
+}
+
+func (t tool) fromNpm(prefix string) (string, error) {
+	if t.npm == "" || !onPath("npm") {
+		return "", nil
+	}
+	return filepath.Join(prefix, "node_modules", ".bin"), install(t.npm, "npm", "install", "--silent", "--ignore-scripts", "--prefix", prefix, t.npm)
+}
+
+func (t tool) fromGo(prefix string) (string, error) {
+	if t.golang == "" {
+		return "", nil
+	}
+	return prefix, install(t.golang, "env", "GOBIN="+prefix, "go", "install", t.golang)
 }
 
 func onPath(program string) bool {

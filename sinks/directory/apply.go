@@ -1,6 +1,7 @@
 package directory
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -40,10 +41,12 @@ func (s *Sink) apply(ctx context.Context, p place, m manifest) error {
 // change adds before it removes, so no row is ever missing, and the marker only names files that are there.
 func (s *Sink) change(ctx context.Context, p place, m manifest, dir string) error {
 	err := storage.Each(without(m.names(), m.Found), func(name string) error { return s.store.Move(ctx, p.staged()+"/"+name, dir+"/"+name) })
-	if err == nil {
-		err = s.stillLatest(ctx, p, m)
+	if err != nil { // a writer that has been replaced may be moving them too
+		if there, _ := s.store.List(ctx, dir); len(without(m.names(), there)) == 0 {
+			err = nil
+		}
 	}
-	if err == nil {
+	if err = cmp.Or(s.stillLatest(ctx, p, m), err); err == nil {
 		err = s.writeMarker(ctx, m, dir)
 	}
 	if err != nil {
