@@ -33,16 +33,20 @@ func zipChecksums(names, values []string) map[string]int64 {
 // checker returns a check against a source table's checksums. An empty table name reads plain Parquet.
 func (b *bench) checker(namespace, table string, want map[string]int64, ignored ...string) func(dir string) error {
 	return func(dir string) error {
-		got, err := b.reader.Checksums(testlab.LakeTable{Dest: dir, Namespace: namespace, Table: table}, "order_id")
-		if err != nil {
-			return err
-		}
-		for _, column := range ignored {
-			got[column] = want[column]
-		}
-		if !maps.Equal(got, want) {
-			return fmt.Errorf("the result differs from the source:\n got %v\nwant %v", got, want)
-		}
-		return nil
+		return b.check(testlab.LakeTable{Dest: dir, Namespace: namespace, Table: table}, want, ignored...)
 	}
+}
+
+func (b *bench) check(lake testlab.LakeTable, want map[string]int64, ignored ...string) error {
+	got, err := b.reader.Checksums(lake, "order_id")
+	if err != nil {
+		return err
+	}
+	for _, column := range ignored {
+		got[column] = want[column]
+	}
+	if !maps.Equal(got, want) {
+		return fmt.Errorf("the result differs from the source:\n got %v\nwant %v", got, want)
+	}
+	return nil
 }

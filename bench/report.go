@@ -31,6 +31,13 @@ func (r *report) atMost(target float64, what string, ours, theirs float64) {
 	r.targets = append(r.targets, fmt.Sprintf("%s\t%.2f\t%.2f\t%s", what, ours/theirs, target, verdict))
 }
 
+// ratio records one that has no target.
+func (r *report) ratio(what string, ours, theirs float64) {
+	if ours != 0 && theirs != 0 {
+		r.targets = append(r.targets, fmt.Sprintf("%s\t%.2f\t-\t", what, ours/theirs))
+	}
+}
+
 // withinMemory records the highest peak of some runs against the limit of 512 MB.
 func (r *report) withinMemory(what string, results ...result) {
 	var peak float64

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tailrace-cdc/tailrace/internal/failpoint"
 	"github.com/tailrace-cdc/tailrace/internal/lake"
 	"github.com/tailrace-cdc/tailrace/internal/partition"
 	"github.com/tailrace-cdc/tailrace/internal/tier"
@@ -78,6 +79,7 @@ func (t *Table) Compact(ctx context.Context, limit int64, slots chan struct{}) {
 		defer close(c.done)
 		select {
 		case slots <- struct{}{}:
+			failpoint.Reach("compacting")
 			c.err = c.run(ctx, 1)
 			<-slots
 		case <-ctx.Done():

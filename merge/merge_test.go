@@ -66,7 +66,7 @@ func newModel(t *testing.T, seed uint64) *model {
 	if seed&2 != 0 {
 		layout.Partitioning = partition.Spec{{Column: "c1", Transform: partition.Bucket, Argument: 2}}
 	}
-	m := &model{t: t, random: rand.New(rand.NewPCG(seed, 0)), work: Workspace{lake.Output{Files: store, Codec: datafile.Snappy, CopyOnWrite: seed&4 != 0}, t.TempDir()}}
+	m := &model{t: t, random: rand.New(rand.NewPCG(seed, 0)), work: Workspace{lake.Output{Files: store, Encoding: datafile.Encoding{Codec: datafile.Snappy}, CopyOnWrite: seed&4 != 0}, t.TempDir()}}
 	m.mirror.head = lake.Version{ID: "first", Layout: layout, Dir: store.Root}
 	if seed%3 == 0 {
 		schema, err := HistorySchema(table.Name{}, layout.Schema, nil)

@@ -3,6 +3,7 @@ package test
 import (
 	"maps"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -28,9 +29,9 @@ var lakeKinds = []lakeKind{
 	{name: "local-parquet", steps: []setUp{asParquet}},
 	{name: "s3-rest", steps: []setUp{inREST}},
 	{name: "s3-postgres-v3", steps: []setUp{onS3, inPostgres, with("TAILRACE_ICEBERG_VERSION=3")}},
-	{name: "s3-glue", steps: []setUp{onS3, inService(testlab.StartGlue)}},
+	{name: "s3-glue", steps: []setUp{onS3, inGlue}},
 	{name: "s3-parquet", steps: []setUp{onS3, asParquet}},
-	{name: "hdfs-hive", steps: []setUp{onHDFS, inService(testlab.StartMetastore)}, slow: true},
+	{name: "hdfs-hive", steps: []setUp{onHDFS, inHive}, slow: true},
 	{name: "hdfs-parquet", steps: []setUp{onHDFS, asParquet}, slow: true},
 	{name: "gcs-postgres", steps: []setUp{onService(testlab.StartGCS), inPostgres}, slow: true},
 	{name: "gcs-parquet", steps: []setUp{onService(testlab.StartGCS), asParquet}, slow: true},
@@ -87,11 +88,10 @@ func onService(start func() (*testlab.Service, error)) setUp {
 	return func(f *fixture) { f.dest = f.use(start()).URL + "/lake" }
 }
 
-func inService(start func() (*testlab.Service, error)) setUp {
-	return func(f *fixture) {
-		catalog := f.use(start())
-		f.env = append(f.env, "TAILRACE_CATALOG="+catalog.URL)
-	}
+func inGlue(f *fixture) { with("TAILRACE_CATALOG=" + f.use(testlab.StartGlue()).URL)(f) }
+
+func inHive(f *fixture) {
+	with("TAILRACE_CATALOG=" + f.use(testlab.StartMetastore(f.properties["lab.hadoop"])).URL)(f)
 }
 
 func (f *fixture) useSeaweed() testlab.Seaweed {
@@ -100,7 +100,23 @@ func (f *fixture) useSeaweed() testlab.Seaweed {
 	return seaweed
 }
 
-func onS3(f *fixture) { f.useSeaweed() }
+// sharedS3 serves all tests that need no catalog of it, since SeaweedFS takes no writes for its first 15 seconds.
+var sharedS3 = sync.OnceValues(func() (testlab.Seaweed, error) {
+	seaweed, err := testlab.StartSeaweed()
+	if err == nil {
+		closeS3 = seaweed.Close
+	}
+	return seaweed, err
+})
+
+var closeS3 = func() {}
+
+func onS3(f *fixture) {
+	seaweed, err := sharedS3()
+	testlab.Require(f.t, err)
+	f.env, f.dest = append(f.env, seaweed.Env...), seaweed.URL+"/"+f.t.Name()
+	maps.Copy(f.properties, seaweed.Properties)
+}
 
 func inREST(f *fixture) { f.useREST(f.useSeaweed().REST) }
 
@@ -116,11 +132,9 @@ func onAzure(f *fixture) {
 	require.NoError(f.t, f.reader.MakeDir(f.lakeTable(""), strings.TrimSuffix(f.dest, "/lake")))
 }
 
-func inPostgres(f *fixture) { f.usePostgresCatalog() }
+func inPostgres(f *fixture) { f.usePostgresCatalog(startPostgres(f.t)) }
 
-func (f *fixture) usePostgresCatalog() postgresFixture {
-	catalog := startPostgres(f.t)
+func (f *fixture) usePostgresCatalog(catalog postgresFixture) {
 	f.env = append(f.env, "TAILRACE_CATALOG="+catalog.url)
 	maps.Copy(f.properties, map[string]string{"type": "sql", "uri": strings.Replace(catalog.url, "postgres:", "postgresql+psycopg2:", 1)})
-	return catalog
 }

@@ -37,6 +37,7 @@ func TestMain(m *testing.M) {
 		panic(fmt.Sprintf("%v\n%s", err, output))
 	}
 	m.Run()
+	closeS3()
 }
 
 var raceDetector bool

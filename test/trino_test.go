@@ -23,21 +23,27 @@ type trino struct {
 
 func startTrino(t *testing.T) trino {
 	t.Helper()
-	if !long {
-		t.Skip("Trino runs in make test-all")
-	}
+	onlyInTestAll(t)
 	catalog := newPostgres(t)
-	catalog.exec(`CREATE TABLE iceberg_tables (catalog_name text, table_namespace text, table_name text, metadata_location text, previous_metadata_location text);
-		CREATE TABLE iceberg_namespace_properties (catalog_name text, namespace text, property_key text, property_value text)`)
+	catalog.exec(`CREATE TABLE iceberg_tables (catalog_name text, table_namespace text, table_name text, metadata_location text, previous_metadata_location text,
+			PRIMARY KEY (catalog_name, table_namespace, table_name));
+		CREATE TABLE iceberg_namespace_properties (catalog_name text, namespace text, property_key text, property_value text,
+			PRIMARY KEY (catalog_name, namespace, property_key))`)
 	server, err := catalog.server.StartTrino()
 	testlab.Require(t, err)
 	t.Cleanup(server.Close)
 	return trino{server, catalog}
 }
 
+// shared puts a fixture's tables in Trino's own catalog, which tailrace did not create.
+func (tr trino) shared(f *fixture) { f.usePostgresCatalog(tr.catalog) }
+
 // attach returns Trino's name for the current version of a lake table.
 func (tr trino) attach(f *fixture, name string) string {
 	f.t.Helper()
+	if f.properties["type"] == "sql" {
+		return "lake." + f.namespace + "." + name
+	}
 	db, err := sql.Open("sqlite", filepath.Join(f.dest, "catalog.db"))
 	require.NoError(f.t, err)
 	defer db.Close()
@@ -157,5 +163,76 @@ func TestTrinoReadsFoldedTablesInEveryCodec(t *testing.T) {
 	f.once()
 	for _, name := range workloadTables {
 		tr.requireEqual(f, name)
+	}
+}
+
+// maintain has Trino rewrite a table and then remove all earlier files. Its commit fails if rows were deleted meanwhile, so it may take some tries.
+func (tr trino) maintain(f *fixture, name string) {
+	f.t.Helper()
+	for _, procedure := range []string{"optimize", "expire_snapshots(retention_threshold => '0s')"} {
+		eventually(f.t, func() error {
+			_, err := tr.Query("ALTER TABLE " + tr.attach(f, name) + " EXECUTE " + procedure)
+			return err
+		})
+	}
+}
+
+func TestTrinoOptimizesAndExpiresInTheMiddleOfAWorkload(t *testing.T) {
+	tr, s := startTrino(t), sources[0]
+	f := s.start(t).using(tr.shared, with("TAILRACE_PARTITION_BY=events=region,items=truncate(20000,id)"))
+	f.once()
+	stopWriting := s.write(f, seed(t)+4)
+	// Held between writing its files and committing them, the round must move its deletes to Trino's files.
+	gate := newGate(t, "written", 8)
+	p := f.daemonWith(gate.variable, "--commit-interval", "300ms").logs(1, atFailpoint)
+	for _, name := range workloadTables {
+		tr.maintain(f, name)
+	}
+	gate.open()
+	p.logs(len(workloadTables), "another engine has committed").logs(p.count("msg=committed")+10, "msg=committed").stop().neverCopied()
+	require.Zero(t, p.count("starting again"))
+
+	// Unhindered, the two race.
+	p = f.daemon("--commit-interval", "3s")
+	for range 2 {
+		for _, name := range workloadTables {
+			tr.maintain(f, name)
+		}
+		p.logs(p.count("msg=committed")+1, "msg=committed")
+	}
+	stopWriting()
+	p.stop().neverCopied()
+	tr.maintain(f, "items")
+	f.exec("DELETE FROM items WHERE id % 5 = 0")
+	f.once().exits(0, `msg="indexing keys" table=public.items`).neverCopied()
+	f.equal(workloadTables...)
+	for _, name := range workloadTables {
+		tr.requireEqual(f, name)
+	}
+
+	tr.text(t, "DELETE FROM "+tr.attach(f, "accounts")+" WHERE id = 1")
+	f.once().exits(0, "someone else changed the lake table")
+	tr.requireEqual(f, "accounts")
+}
+
+func TestCompactionRewritesTrinosFilesOfEveryType(t *testing.T) {
+	tr := startTrino(t)
+	f := startPostgres(t).using(tr.shared)
+	create, inserts := typeTable("every", binaryTypes, postgresLiteral)
+	f.exec(postgresTypeSetup, create, inserts[0])
+	f.once("--table", "every")
+	f.exec(inserts[1:]...)
+	f.once("--table", "every")
+	tr.maintain(f, "every")
+	f.exec("DELETE FROM every WHERE id = 1")
+	f.once("--table", "every", "--write-mode", "copy-on-write").exits(0, "indexing keys").neverCopied()
+	f.equal("every")
+}
+
+func TestTrinoPrunesByEveryPartitionTransform(t *testing.T) {
+	tr := startTrino(t)
+	f := startPostgres(t).using(tr.shared)
+	for _, name := range buildPartitionedTables(f) {
+		tr.requireFiltersFind(f, name)
 	}
 }

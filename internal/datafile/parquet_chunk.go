@@ -17,6 +17,7 @@ import (
 // chunk is one column of the row group being written.
 type chunk struct {
 	column     table.Column
+	reversed   bool
 	pages      []page
 	bodies     []byte // of all pages, compressed
 	dictionary dictionary
@@ -50,6 +51,8 @@ func (c *chunk) addPage(b *pageBuilder, vector *table.Vector, firstRow int) erro
 	case encoding == parquet.Encodings.PlainDict:
 	case c.column.Type.Kind == table.Bool:
 		body = appendBits(body, values, 1)
+	case c.reversed:
+		body = append(body, c.stored(values)...)
 	case len(body) == 0:
 		body = values
 	default:
@@ -64,6 +67,17 @@ func (c *chunk) addPage(b *pageBuilder, vector *table.Vector, firstRow int) erro
 	return nil
 }
 
+// stored returns values as the file has them.
+func (c *chunk) stored(values []byte) []byte {
+	if c.reversed {
+		values = slices.Clone(values)
+		for value := range slices.Chunk(values, c.column.Type.Width()) {
+			slices.Reverse(value)
+		}
+	}
+	return values
+}
+
 // flush writes the chunk and empties it for the next row group.
 func (c *chunk) flush(out *countingWriter, b *pageBuilder, meta *metadata.ColumnChunkMetaDataBuilder, offsets *metadata.OffsetIndexBuilder) (Stats, error) {
 	pager, err := file.NewPageWriter(out, b.codec, compress.DefaultCompressionLevel, meta, -1, -1, memory.DefaultAllocator, false, nil, nil)
@@ -73,7 +87,7 @@ func (c *chunk) flush(out *countingWriter, b *pageBuilder, meta *metadata.Column
 	pager.SetIndexBuilders(nil, offsets)
 	start, hasDictionary := out.count, c.dictionary.len() > 0
 	if hasDictionary {
-		entries := file.NewDictionaryPage(memory.NewBufferBytes(c.dictionary.values.Data), int32(c.dictionary.len()), parquet.Encodings.PlainDict)
+		entries := file.NewDictionaryPage(memory.NewBufferBytes(c.stored(c.dictionary.values.Data)), int32(c.dictionary.len()), parquet.Encodings.PlainDict)
 		if _, err := pager.WriteDictionaryPage(entries); err != nil {
 			return Stats{}, err
 		}
@@ -88,9 +102,9 @@ func (c *chunk) flush(out *countingWriter, b *pageBuilder, meta *metadata.Column
 	}
 	stats := c.stats
 	stats.Size = out.count - start
-	meta.SetStats(footerStats(c.column.Type, stats))
+	meta.SetStats(footerStats(c.column.Type, Stats{Nulls: stats.Nulls, NaNs: stats.NaNs, Min: c.stored(stats.Min), Max: c.stored(stats.Max)}))
 	err = pager.Close(hasDictionary, hasDictionary && slices.ContainsFunc(c.pages, func(p page) bool { return p.Encoding == parquet.Encodings.Plain }))
-	*c = chunk{column: c.column, pages: c.pages[:0], bodies: c.bodies[:0]}
+	*c = chunk{column: c.column, reversed: c.reversed, pages: c.pages[:0], bodies: c.bodies[:0]}
 	return stats, err
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/file"
@@ -36,7 +37,8 @@ func newCursor(source *file.Reader, group, leaf int, t table.Type) (*cursor, err
 		return nil, err
 	}
 	layout := chunk.Descriptor()
-	if _, physical := parquetType(t); physical != layout.PhysicalType() || t.List != (layout.MaxRepetitionLevel() == 1) {
+	resized := t.Kind == table.Decimal && layout.PhysicalType() == parquet.Types.FixedLenByteArray && (t.Width() <= 8 || t.Width() != layout.TypeLength())
+	if _, physical := parquetType(t); physical != layout.PhysicalType() && !resized || t.List != (layout.MaxRepetitionLevel() == 1) {
 		return nil, fmt.Errorf("the file holds %s, which is not %s", layout.PhysicalType(), t)
 	}
 	c := &cursor{chunk: chunk, list: t.List, defined: layout.MaxDefinitionLevel()}
@@ -54,7 +56,12 @@ func newCursor(source *file.Reader, group, leaf int, t table.Type) (*cursor, err
 	case *file.ByteArrayColumnChunkReader:
 		bind(c, typed.ReadBatchInPage, func(dst []byte, value parquet.ByteArray) []byte { return table.AppendBytes(dst, value) })
 	case *file.FixedLenByteArrayColumnChunkReader:
-		bind(c, typed.ReadBatchInPage, func(dst []byte, value parquet.FixedLenByteArray) []byte { return append(dst, value...) })
+		bind(c, typed.ReadBatchInPage, func(dst []byte, value parquet.FixedLenByteArray) []byte {
+			if resized {
+				return appendDecimal(dst, t, value)
+			}
+			return append(dst, value...)
+		})
 	}
 	index, err := source.GetPageIndexReader().RowGroup(group)
 	if err != nil || index == nil {
@@ -65,6 +72,22 @@ func newCursor(source *file.Reader, group, leaf int, t table.Type) (*cursor, err
 		c.pages = offsets.GetPageLocations()
 	}
 	return c, err
+}
+
+// appendDecimal appends the cell of a number in big-endian two's complement, of any length.
+func appendDecimal(dst []byte, t table.Type, number []byte) []byte {
+	start := len(dst)
+	for i := len(number) - t.Width(); i < len(number); i++ {
+		if i < 0 {
+			dst = append(dst, byte(int8(number[0])>>7))
+		} else {
+			dst = append(dst, number[i])
+		}
+	}
+	if t.Width() <= 8 {
+		slices.Reverse(dst[start:])
+	}
+	return dst
 }
 
 func bind[T any](c *cursor, read func(int64, []T, []int16, []int16) (int64, int, error), appendCell func([]byte, T) []byte) {

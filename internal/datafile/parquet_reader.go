@@ -1,6 +1,7 @@
 package datafile
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"iter"
@@ -87,6 +88,9 @@ func (r *groupReader) openGroupOf(row int64) error {
 	leaves := map[table.FieldID]int{}
 	for leaf := range layout.NumColumns() {
 		leaves[table.FieldID(layout.ColumnRoot(leaf).FieldID())] = leaf
+	}
+	if _, unnumbered := leaves[-1]; unnumbered {
+		return errors.New("its columns have no field ids")
 	}
 	for i, column := range r.columns {
 		if leaf, ok := leaves[column.ID]; ok {

@@ -9,12 +9,24 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/table"
 )
 
-// parquetSchema maps columns as the Iceberg specification does. Each has exactly one leaf.
-func parquetSchema(columns []table.Column) (*schema.Schema, error) {
+// Encoding is how files are written.
+type Encoding struct {
+	Codec Codec
+	// FixedDecimals stores short decimals as bytes, and not as the integers that Iceberg demands and Hive before 4 cannot read.
+	FixedDecimals bool
+}
+
+// reverses reports whether a type's values are stored as their cells backwards.
+func (e Encoding) reverses(t table.Type) bool {
+	return e.FixedDecimals && t.Kind == table.Decimal && t.Width() <= 8
+}
+
+// schema maps columns as the Iceberg specification does. Each has exactly one leaf.
+func (e Encoding) schema(columns []table.Column) (*schema.Schema, error) {
 	fields := make(schema.FieldList, len(columns))
 	for i, column := range columns {
 		var err error
-		if fields[i], err = parquetField(column); err != nil {
+		if fields[i], err = e.field(column); err != nil {
 			return nil, fmt.Errorf("column %s: %w", column.Name, err)
 		}
 	}
@@ -25,27 +37,24 @@ func parquetSchema(columns []table.Column) (*schema.Schema, error) {
 	return schema.NewSchema(root), nil
 }
 
-func parquetField(column table.Column) (schema.Node, error) {
+func (e Encoding) field(column table.Column) (schema.Node, error) {
 	repetition := parquet.Repetitions.Optional
 	if column.Required {
 		repetition = parquet.Repetitions.Required
 	}
 	if !column.Type.List {
 		logical, physical := parquetType(column.Type)
-		return schema.NewPrimitiveNodeLogical(column.Name, repetition, logical, physical, fixedLength(column.Type), int32(column.ID))
+		length := -1
+		if column.Type.Width() > 8 || e.reverses(column.Type) {
+			physical, length = parquet.Types.FixedLenByteArray, column.Type.Width()
+		}
+		return schema.NewPrimitiveNodeLogical(column.Name, repetition, logical, physical, length, int32(column.ID))
 	}
-	element, err := parquetField(table.Column{Name: "element", Type: column.Type.Element(), ID: column.ElementID})
+	element, err := e.field(table.Column{Name: "element", Type: column.Type.Element(), ID: column.ElementID})
 	if err != nil {
 		return nil, err
 	}
 	return schema.ListOfWithName(column.Name, element, repetition, int32(column.ID))
-}
-
-func fixedLength(t table.Type) int {
-	if t.Width() > 8 {
-		return t.Width()
-	}
-	return -1
 }
 
 func parquetType(t table.Type) (schema.LogicalType, parquet.Type) {

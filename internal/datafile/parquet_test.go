@@ -104,7 +104,7 @@ func TestParquetRoundTrips(t *testing.T) {
 	for seed := range uint64(16) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		var data bytes.Buffer
-		writer, err := NewParquetWriter(&data, columns, []Codec{Zstd, Snappy, Gzip, None}[seed%4])
+		writer, err := NewParquetWriter(&data, columns, Encoding{[]Codec{Zstd, Snappy, Gzip, None}[seed%4], seed%3 == 0})
 		require.NoError(t, err)
 		all := table.NewBatch(len(columns))
 		for range 1 + random.IntN(12) {
@@ -187,7 +187,7 @@ func requirePicks(t *testing.T, data []byte, columns []table.Column, all *table.
 }
 
 func TestNullInARequiredColumnFails(t *testing.T) {
-	writer, err := NewParquetWriter(new(bytes.Buffer), []table.Column{{Name: "id", Type: table.Type{Kind: table.Int}, Required: true}}, None)
+	writer, err := NewParquetWriter(new(bytes.Buffer), []table.Column{{Name: "id", Type: table.Type{Kind: table.Int}, Required: true}}, Encoding{Codec: None})
 	require.NoError(t, err)
 	require.ErrorContains(t, writer.Write(&table.Batch{Columns: []table.Vector{{Ends: []uint32{0}}}}), "id is NOT NULL")
 }

@@ -44,11 +44,12 @@ type ParquetWriter struct {
 }
 
 // NewParquetWriter starts a file.
-func NewParquetWriter(out io.Writer, columns []table.Column, codec Codec) (*ParquetWriter, error) {
-	layout, err := parquetSchema(columns)
+func NewParquetWriter(out io.Writer, columns []table.Column, encoding Encoding) (*ParquetWriter, error) {
+	layout, err := encoding.schema(columns)
 	if err != nil {
 		return nil, err
 	}
+	codec := encoding.Codec
 	compress, err := codec.compressor()
 	if err != nil {
 		return nil, err
@@ -63,7 +64,7 @@ func NewParquetWriter(out io.Writer, columns []table.Column, codec Codec) (*Parq
 		summary: Summary{Columns: make([]Stats, len(columns))},
 	}
 	for i, column := range columns {
-		w.chunks[i].column = column
+		w.chunks[i].column, w.chunks[i].reversed = column, encoding.reverses(column.Type)
 	}
 	_, err = w.out.Write([]byte(parquetMagic))
 	return w, err

@@ -24,7 +24,7 @@ const (
 // Output is where and how data files are written.
 type Output struct {
 	Files storage.FileSystem
-	Codec datafile.Codec
+	datafile.Encoding
 	// CopyOnWrite has files rewritten without their dead rows before they are published.
 	CopyOnWrite bool
 }
@@ -93,7 +93,7 @@ func (w *Writer) Begin(ctx context.Context, in partition.Key) error {
 	file, err := w.Files.Create(context.WithoutCancel(ctx), w.current.Location)
 	if err == nil {
 		w.file = file
-		w.parquet, err = datafile.NewParquetWriter(file, w.columns, w.Codec)
+		w.parquet, err = datafile.NewParquetWriter(file, w.columns, w.Encoding)
 	}
 	return err
 }

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -87,13 +88,16 @@ func (p *Pipeline) place(ctx context.Context, look inspect, source table.Name, l
 	if unfit := layout.Partitioning.Check(layout.Schema); unfit != nil {
 		return head, unfit.In(source)
 	}
-	if head, err = look(ctx, layout); err != nil && !problem.IsTransient(err) && problem.From(err) != nil {
-		return head, problem.From(err).In(source)
+	head, err = look(ctx, layout)
+	if unfit, other := ofTable(err); unfit != nil {
+		return head, unfit.In(source)
+	} else if other != nil {
+		return head, fmt.Errorf("%s: %w", source, err)
 	}
 	var theirs *problem.Problem
 	switch name, stamp := layout.Schema.Name, head.Stamp; {
-	case err != nil || head.ID == "" || p.Overwrite:
-		return head, err
+	case head.ID == "" || p.Overwrite:
+		return head, nil
 	case !head.Ours:
 		theirs = problem.New("the lake's %s holds files or rows that tailrace did not make", name)
 	case stamp.Source != "" && stamp.Source != source.String():

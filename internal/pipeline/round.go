@@ -34,7 +34,7 @@ func (s *session) round(ctx context.Context) error {
 		return err
 	}
 	reach("written")
-	if err := s.commit(ctx, offers); err != nil {
+	if err := s.commit(ctx, offers, started); err != nil {
 		return err
 	}
 	for _, r := range ready {
@@ -108,7 +108,7 @@ func (s *session) land(ctx context.Context, offers []*offer) error {
 	return s.publish(ctx, offers, func(source table.Name, err error) error { return s.tolerate(ctx, s.replicas[source], err) })
 }
 
-func (s *session) commit(ctx context.Context, offers []*offer) error {
+func (s *session) commit(ctx context.Context, offers []*offer, started time.Time) error {
 	if err := s.land(ctx, offers); err != nil {
 		return err
 	}
@@ -127,7 +127,7 @@ func (s *session) commit(ctx context.Context, offers []*offer) error {
 		r.failures, r.changes, r.clamped = 0, 0, 0
 	}
 	if tables > 0 {
-		slog.Info("committed", "position", s.at, "tables", tables, "changes", changes)
+		slog.Info("committed", "position", s.at, "tables", tables, "changes", changes, "took", time.Since(started).Round(10*time.Microsecond))
 	}
 	return nil
 }

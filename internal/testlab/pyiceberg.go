@@ -5,7 +5,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
+	"strings"
 	"sync"
 )
 
@@ -89,6 +91,22 @@ func (r *Reader) HeldFiles(t LakeTable) (names []string, err error) {
 func (r *Reader) Misplaced(t LakeTable) (counts struct{ Partitions, Wrong int }, err error) {
 	err = r.call("misplaced", t, "", &counts)
 	return counts, err
+}
+
+// SignV4 returns the signature that botocore gives a request, with the dummy keys.
+func (r *Reader) SignV4(request *http.Request, body []byte, service string) (signature string, err error) {
+	headers := map[string]string{}
+	_, signed, _ := strings.Cut(request.Header.Get("Authorization"), "SignedHeaders=")
+	signed, _, _ = strings.Cut(signed, ",")
+	for name := range strings.SplitSeq(signed, ";") {
+		headers[name] = request.Header.Get(name)
+	}
+	headers["host"] = request.Host
+	described, err := json.Marshal([]any{request.Method, "http://" + request.Host + request.RequestURI, headers, string(body), service, AccessKey, SecretKey})
+	if err == nil {
+		err = r.call("sign_v4", LakeTable{}, string(described), &signature)
+	}
+	return signature, err
 }
 
 // MakeDir creates a directory or a container.

@@ -26,6 +26,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.fs as pafs
 import pyarrow.parquet as pq
+from botocore.auth import SigV4Auth
+from botocore.awsrequest import AWSRequest
+from botocore.credentials import Credentials
 from pyiceberg import expressions as where
 from pyiceberg.catalog import Catalog, load_catalog
 from pyiceberg.io.pyarrow import PyArrowFileIO, pyarrow_to_schema
@@ -278,8 +281,17 @@ def tamper(name: Name, how: str) -> None:
         table.manage_snapshots().rollback_to_snapshot(table.snapshots()[0].snapshot_id).commit()
 
 
+def sign_v4(_: Name, described: str) -> str:
+    method, url, headers, body, service, key, secret = json.loads(described)
+    address, query = url.partition("?")[::2]
+    request = AWSRequest(method, address, headers, body.encode(), dict(urllib.parse.parse_qsl(query)))
+    request.context["timestamp"] = headers["x-amz-date"]
+    signer = SigV4Auth(Credentials(key, secret), service, "us-east-1")
+    return str(signer.signature(signer.string_to_sign(request, signer.canonical_request(request)), request))
+
+
 FUNCTIONS: dict[str, Callable[[Name, str], Any]] = {
-    f.__name__: f for f in (scan, time_scan, held_files, misplaced, sums, audit_filters, checksums, tamper, make_dir, list_dir)
+    f.__name__: f for f in (scan, time_scan, held_files, misplaced, sums, audit_filters, checksums, tamper, make_dir, list_dir, sign_v4)
 }
 
 for line in sys.stdin:

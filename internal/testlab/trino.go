@@ -34,6 +34,7 @@ iceberg.catalog.type=jdbc
 iceberg.jdbc-catalog.driver-class=org.postgresql.Driver
 iceberg.jdbc-catalog.connection-url=jdbc:postgresql://127.0.0.1:%d/postgres?user=postgres
 iceberg.jdbc-catalog.catalog-name=default
+iceberg.expire_snapshots.min-retention=0s
 iceberg.jdbc-catalog.default-warehouse-dir=file://%s/warehouse
 `, p.Port, t.Dir)),
 		os.Mkdir(filepath.Join(t.Dir, "plugin"), 0o755),

@@ -32,7 +32,7 @@ var _ sinks.Sink = (*Sink)(nil)
 
 // New returns the tables under a store's root.
 func New(store *storage.Store, codec datafile.Codec) *Sink {
-	return &Sink{store: store, Output: lake.Output{Files: staging{store}, Codec: codec, CopyOnWrite: true}}
+	return &Sink{store: store, Output: lake.Output{Files: staging{store}, Encoding: datafile.Encoding{Codec: codec, FixedDecimals: true}, CopyOnWrite: true}}
 }
 
 func (s *Sink) lock(p place) (unlock func()) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tailrace-cdc/tailrace/internal/lake"
 	"github.com/tailrace-cdc/tailrace/internal/partition"
+	"github.com/tailrace-cdc/tailrace/internal/problem"
 	"github.com/tailrace-cdc/tailrace/internal/table"
 )
 
@@ -151,6 +152,20 @@ func fromIcebergValue(t table.Type, value any) []byte {
 		return table.AppendBytes(nil, []byte(value))
 	case []byte:
 		return table.AppendBytes(nil, value)
+	}
+	return nil
+}
+
+// checkDecimals refuses what iceberg-go cannot put in a manifest: it gives all decimals one Avro type name.
+func checkDecimals(layout lake.Layout) *problem.Problem {
+	types := map[table.Type]bool{}
+	for _, field := range layout.Partitioning {
+		if result, _ := field.Result(layout.Schema.Columns[layout.Schema.Index(field.Column)].Type); result.Kind == table.Decimal {
+			types[result] = true
+		}
+	}
+	if len(types) > 1 {
+		return problem.New("tailrace cannot partition by decimals of two different types").Fix("use bucket(…) for one of them")
 	}
 	return nil
 }

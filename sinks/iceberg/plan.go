@@ -19,16 +19,18 @@ import (
 func (s *Sink) Check(ctx context.Context, layout lake.Layout) (lake.Version, error) {
 	known := s.lock(layout.Schema.Name)
 	defer known.Unlock()
-	return s.check(ctx, layout.Schema, known)
+	return s.check(ctx, layout, known)
 }
 
-func (s *Sink) check(ctx context.Context, schema *table.Schema, known *tracked) (lake.Version, error) {
-	if s.FoldsCase() {
-		if p := checkFolded(schema); p != nil {
-			return lake.Version{}, p
-		}
+func (s *Sink) check(ctx context.Context, layout lake.Layout, known *tracked) (lake.Version, error) {
+	unfit := checkDecimals(layout)
+	if s.FoldsCase() && unfit == nil {
+		unfit = checkFolded(layout.Schema)
 	}
-	head, err := s.reload(ctx, schema.Name, known)
+	if unfit != nil {
+		return lake.Version{}, unfit
+	}
+	head, err := s.reload(ctx, layout.Schema.Name, known)
 	if err == nil && head.ID != "" && !s.store.Writable(head.Dir) {
 		err = problem.New("the lake table's files are at %s, outside the destination", known.last.Location()).
 			Fix("Iceberg holds absolute paths: give the --dest that it was made in, or choose another --namespace or an empty --dest")
@@ -57,7 +59,7 @@ func (s *Sink) Plan(ctx context.Context, layout lake.Layout) (lake.Version, erro
 	name := layout.Schema.Name
 	known := s.lock(name)
 	defer known.Unlock()
-	head, err := s.check(ctx, layout.Schema, known)
+	head, err := s.check(ctx, layout, known)
 	base := known.last
 	if err == nil && base == nil {
 		if base, err = s.Draft(ctx, name, s.propose(layout)); err == nil {

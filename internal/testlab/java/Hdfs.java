@@ -5,6 +5,7 @@ import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.hdfs.HdfsConfiguration;
 import org.apache.hadoop.hdfs.server.datanode.DataNode;
 import org.apache.hadoop.hdfs.server.namenode.NameNode;
+import org.apache.hadoop.metrics2.lib.DefaultMetricsSystem;
 
 /**
  * Runs a namenode and a datanode. On a loopback port it hands out what Hadoop's own client reads:
@@ -12,6 +13,11 @@ import org.apache.hadoop.hdfs.server.namenode.NameNode;
  */
 class Hdfs {
   public static void main(String[] arguments) throws Exception {
+    Thread.currentThread().setUncaughtExceptionHandler((thread, failure) -> {
+      failure.printStackTrace();
+      System.exit(1);
+    });
+    DefaultMetricsSystem.setMiniClusterMode(true);
     NameNode.format(new HdfsConfiguration());
     NameNode.createNameNode(new String[0], new HdfsConfiguration());
     var datanode = DataNode.createDataNode(new String[0], new HdfsConfiguration());

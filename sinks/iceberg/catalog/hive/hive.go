@@ -2,6 +2,7 @@
 package hive
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -79,13 +80,8 @@ func (c *catalog) Swap(ctx context.Context, swaps []pointer.Swap) error {
 const external = "EXTERNAL_TABLE"
 
 func (c *catalog) create(ctx context.Context, client client, swap pointer.Swap) error {
-	if _, err := client.GetDatabase(ctx, swap.Name.Namespace); errors.As(err, new(*metastore.NoSuchObjectException)) {
-		// With no location it is in the metastore's own warehouse, where dropping it takes no table's files along.
-		if err := client.CreateDatabase(ctx, &metastore.Database{Name: swap.Name.Namespace, OwnerName: &c.user}); err != nil {
-			if _, missing := client.GetDatabase(ctx, swap.Name.Namespace); missing != nil { // another table may have got there first
-				return err
-			}
-		}
+	if err := c.createDatabase(ctx, client, swap.Name.Namespace); err != nil {
+		return err
 	}
 	t := metastore.NewTable()
 	t.DbName, t.TableName, t.Owner, t.TableType = swap.Name.Namespace, swap.Name.Table, c.user, external
@@ -94,6 +90,21 @@ func (c *catalog) create(ctx context.Context, client client, swap pointer.Swap) 
 		SerdeInfo: &metastore.SerDeInfo{SerializationLib: "org.apache.hadoop.hive.serde2.lazy.LazySimpleSerDe"},
 	}
 	return client.CreateTable(ctx, describe(swap, t))
+}
+
+// createDatabase puts a new one in the metastore's own warehouse, where dropping it takes no table's files along.
+func (c *catalog) createDatabase(ctx context.Context, client client, name string) error {
+	if _, err := client.GetDatabase(ctx, name); !errors.As(err, new(*metastore.NoSuchObjectException)) {
+		return err
+	}
+	warehouse, err := client.GetDatabase(ctx, "default")
+	if err == nil {
+		err = client.CreateDatabase(ctx, &metastore.Database{Name: name, LocationUri: warehouse.LocationUri + "/" + name + ".db", OwnerName: &c.user})
+	}
+	if _, missing := client.GetDatabase(ctx, name); missing != nil { // another table may have got there first
+		return cmp.Or(err, missing)
+	}
+	return nil
 }
 
 // alter guards the pointer both ways that other writers may: by the table's lock, and by a condition

@@ -28,7 +28,9 @@ func (c *catalog) Draft(ctx context.Context, name table.Name, propose iceberg.Pr
 	creation := map[string]any{
 		"name": name.Table, "schema": proposed.CurrentSchema(), "partition-spec": proposed.PartitionSpec(), "properties": properties, "stage-create": true,
 	}
-	if err := c.createNamespace(ctx, levels(name.Namespace)); err != nil {
+	c.creating.Lock()
+	err = c.createNamespace(ctx, levels(name.Namespace))
+	if c.creating.Unlock(); err != nil {
 		return nil, err
 	}
 	var reply loaded

@@ -45,6 +45,8 @@ type catalog struct {
 	singly atomic.Bool
 	// leases holds a *lease by each table's location.
 	leases sync.Map
+	// creating keeps tables from racing to make their namespace, which some servers do not survive.
+	creating sync.Mutex
 
 	mu       sync.Mutex
 	base     string
