@@ -56,9 +56,11 @@ func TestRowsLandInTheirPartitions(t *testing.T) {
 				require.Zero(t, counts.Wrong, name)
 				require.GreaterOrEqual(t, counts.Partitions, 6, name)
 			}
-			audit, err := f.reader.AuditFilters(f.lakeTable("days"))
-			require.NoError(t, err)
-			require.Empty(t, audit.Wrong)
+			for _, name := range map[string][]string{"v2": {"identities", "days"}, "v3": {"truncated"}, "copy-on-write": {"buckets"}}[name] {
+				audit, err := f.reader.AuditFilters(f.lakeTable(name))
+				require.NoError(t, err)
+				require.Empty(t, audit.Wrong)
+			}
 		})
 	}
 }

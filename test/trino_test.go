@@ -128,7 +128,9 @@ func (tr trino) requireFiltersFind(f *fixture, name string) {
 	alias, columns, rows := tr.requireEqual(f, name)
 	for i, column := range columns {
 		var queries []string
+		var ids [][]*string
 		for _, row := range rows {
+			ids = append(ids, row[:1])
 			condition := " IS NULL"
 			if row[i] != nil && (strings.HasPrefix(column.Type, "list") || *row[i] == "NaN" && column.Type != "string") {
 				condition = " IS NOT NULL"
@@ -137,7 +139,7 @@ func (tr trino) requireFiltersFind(f *fixture, name string) {
 			}
 			queries = append(queries, fmt.Sprintf("SELECT id FROM %s WHERE id = %s AND %s%s", alias, *row[0], column.Name, condition))
 		}
-		require.Len(f.t, tr.text(f.t, strings.Join(queries, " UNION ALL ")), len(rows), "%s %s", column.Name, column.Type)
+		require.NoError(f.t, difference(name+" filtered by "+column.Name, tr.text(f.t, strings.Join(queries, " UNION ALL ")), ids))
 	}
 }
 

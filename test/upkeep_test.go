@@ -154,4 +154,11 @@ func TestALostTableOrFileIsCopiedAgain(t *testing.T) {
 	require.NoError(t, os.RemoveAll(strings.TrimPrefix(f.scan("t").Location, "file://")+"/data"))
 	f.once("--state-dir", t.TempDir()).exits(0, "no such file")
 	f.equal("t")
+	for _, path := range filesUnder(t, f.dest) {
+		if strings.HasSuffix(path, "-m0.avro") {
+			require.NoError(t, os.Remove(path))
+		}
+	}
+	f.once().exits(0, "no such file")
+	f.equal("t")
 }

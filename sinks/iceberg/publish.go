@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"strconv"
 	"time"
@@ -37,7 +38,14 @@ func (s *Sink) Publish(ctx context.Context, edits ...lake.Edit) ([]lake.VersionI
 		defer all[i].known.Unlock()
 	}
 	err := storage.Each(all, func(one *staged) error {
-		if err := s.stage(ctx, one); err != nil {
+		err := s.stage(ctx, one)
+		if errors.Is(err, fs.ErrNotExist) && one.edit.Replace { // a table that has lost its manifests can still be replaced
+			one.known.tree = &tree{snapshot: one.known.base().headID()}
+			err = s.stage(ctx, one)
+		} else if errors.Is(err, fs.ErrNotExist) { // another engine may have expired the base
+			err = fmt.Errorf("%w: %s", sinks.ErrConflict, err.Error())
+		}
+		if err != nil {
 			return fmt.Errorf("%s: %w", one.edit.Schema.Name, err)
 		}
 		return nil
@@ -57,10 +65,7 @@ func (s *Sink) Publish(ctx context.Context, edits ...lake.Edit) ([]lake.VersionI
 
 // stage writes all that an edit's commit refers to.
 func (s *Sink) stage(ctx context.Context, one *staged) error {
-	edit, base := one.edit, one.known.last
-	if base == nil {
-		base = one.known.draft
-	}
+	edit, base := one.edit, one.known.base()
 	head, err := base.version(edit.Schema.Name)
 	if err != nil {
 		return err

@@ -2,6 +2,7 @@
 package iceberg
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -35,6 +36,8 @@ type tracked struct {
 	last, draft *Table
 	tree        *tree
 }
+
+func (t *tracked) base() *Table { return cmp.Or(t.last, t.draft) }
 
 // New returns a sink whose tables have at least the given format version.
 func New(catalog Catalog, store *storage.Store, codec datafile.Codec, format int) *Sink {
