@@ -4,7 +4,7 @@ export AWS_EC2_METADATA_DISABLED = true
 # Installs tools in a cache directory, and prints where their programs are.
 TOOL = go run ./internal/testlab/install
 TEST = go test -count=1 -timeout 45m
-SERVERS = postgres mysql mariadb pgbouncer pyiceberg
+SERVERS = postgres mysql mariadb pgbouncer pyiceberg seaweedfs moto
 OTHER_MYSQL = mysql-5.7 mysql-8.0 mysql-9
 OTHER_POSTGRES = postgres-14 postgres-15 postgres-16.4 postgres-17
 PYTHON_FILES = bench/peers internal/testlab
@@ -21,11 +21,11 @@ test:
 	@$(TOOL) $(SERVERS) >/dev/null
 	$(TEST) ./...
 
-# Adds Trino, longer random workloads, the race detector and the other server versions.
+# Adds the servers that need a JVM, the cloud emulators, longer random workloads, the race detector and the other server versions.
 test-all: $(OTHER_POSTGRES:%=test-%) $(OTHER_MYSQL:%=test-%)
-	@$(TOOL) $(SERVERS) trino >/dev/null
+	@$(TOOL) $(SERVERS) trino spark kerberos gcs azurite >/dev/null
 	TESTLAB_ALL=true $(TEST) ./...
-	CGO_ENABLED=1 $(TEST) -race ./test -run 'EveryVersion/(postgres|mysql$$)|OthersStream|RestartIs|LoggedButInvisible/mysql$$'
+	CGO_ENABLED=1 $(TEST) -race ./test -run 'EveryVersion/(postgres|mysql$$)|EveryLake/(local$$|local-parquet|s3-rest)|DuringACompaction|LostTable|OthersStream|RestartIs|LoggedButInvisible/mysql$$'
 
 # Each runs the tests whose outcome can depend on the server's version.
 test-postgres-%:

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os/exec"
 	"syscall"
 	"time"
@@ -38,15 +39,18 @@ func (b *bench) startDaemon(arguments ...string) (*daemon, error) {
 		defer close(d.commits)
 		for lines := json.NewDecoder(log); ; {
 			var line struct {
-				Time                        time.Time
-				Level, Msg, Position, Cause string
-				Took                        time.Duration
+				Time                              time.Time
+				Level, Msg, Position, Cause, Took string
 			}
-			if lines.Decode(&line) != nil {
+			if err := lines.Decode(&line); err != nil {
+				if !errors.Is(err, io.EOF) {
+					d.trouble = err
+				}
 				return
 			}
 			if position, _ := pglogrepl.ParseLSN(line.Position); line.Msg == "committed" {
-				d.commits <- commit{line.Time, position, line.Took}
+				took, _ := time.ParseDuration(line.Took)
+				d.commits <- commit{line.Time, position, took}
 			} else if line.Level != "INFO" && d.trouble == nil {
 				d.trouble = fmt.Errorf("%s: %s", line.Msg, line.Cause)
 			}

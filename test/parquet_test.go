@@ -110,6 +110,8 @@ func TestParquetLeavesOthersFilesAlone(t *testing.T) {
 	theirs := dir + "/part-m-00000"
 	require.NoError(t, errors.Join(os.MkdirAll(dir, 0o755), os.WriteFile(theirs, nil, 0o600)))
 	f.start("backfill").exits(1, "tailrace did not make", "--overwrite")
+	f.start("backfill", "--format", "iceberg").exits(0)
+	require.Equal(t, []string{theirs}, filesUnder(t, dir))
 	p := f.daemon("--overwrite").logs(1, "msg=committed")
 	require.NoFileExists(t, theirs)
 	p.stop()

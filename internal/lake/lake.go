@@ -57,6 +57,8 @@ type Version struct {
 	Stamp Stamp
 	// Intact reports that the table has the rows and layout of that commit, if perhaps in other files.
 	Intact bool
+	// Interrupted reports that readers do not see that commit whole until a sweep.
+	Interrupted bool
 	// Outdated, in a planned version, reports that readers cannot read the old files with the new columns.
 	Outdated bool
 }

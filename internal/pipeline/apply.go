@@ -3,7 +3,6 @@ package pipeline
 import (
 	"context"
 	"errors"
-	"io/fs"
 
 	"github.com/tailrace-cdc/tailrace/cdc"
 	"github.com/tailrace-cdc/tailrace/internal/failpoint"
@@ -69,7 +68,7 @@ func (s *session) fold(ctx context.Context, into *replay, changes *cdc.Changes) 
 
 // tolerate keeps to one table the errors that a new copy of it cures.
 func (s *session) tolerate(ctx context.Context, r *replica, err error) error {
-	if errors.Is(err, fs.ErrNotExist) {
+	if lacksFile(err) {
 		err = s.explainMissing(ctx, r.rows.Head(), err)
 	}
 	if errors.Is(err, merge.ErrDiverged) || errors.Is(err, errLakeChanged) || errors.Is(err, partition.ErrTooMany) {

@@ -46,9 +46,12 @@ func (s *session) record(ctx context.Context, rows *merge.Table, source *table.S
 	}
 	var contents lake.Contents
 	if target.Ours {
-		if contents, err = s.Sink.Contents(ctx, target); err != nil {
-			return err
+		if err = s.rollForward(ctx, target); err == nil {
+			contents, err = s.Sink.Contents(ctx, target)
 		}
+	}
+	if err != nil {
+		return err
 	}
 	// A history is committed first, so it is only behind if it was not being kept.
 	unbroken := !copied && target.Ours && target.Stamp.Pipeline == s.pipelineID && s.log.Covers(target.Stamp.At, at)

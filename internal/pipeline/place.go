@@ -37,9 +37,8 @@ func (p *Pipeline) clashes(sources []table.Name, holds func(table.Name) bool) ma
 	}
 	problems := map[table.Name]*problem.Problem{}
 	for name, rivals := range wanted {
-		holder := slices.IndexFunc(rivals, holds)
 		for i, source := range rivals {
-			if len(rivals) > 1 && i != holder {
+			if len(rivals) > 1 && i != slices.IndexFunc(rivals, holds) {
 				problems[source] = problem.New("it and %s would both be written to %s", rivals[(i+1)%len(rivals)], name).
 					Fix("give one of them another name with --rename, or leave it out with --exclude").In(source)
 			}
@@ -76,7 +75,11 @@ func (p *Pipeline) vet(ctx context.Context, source *table.Schema, pipeline strin
 
 // plan returns the version that a copy of a source table will replace.
 func (p *Pipeline) plan(ctx context.Context, source *table.Schema, pipeline string) (lake.Version, error) {
-	return p.place(ctx, p.Sink.Plan, source.Name, p.mirrorLayout(source), pipeline)
+	target, err := p.place(ctx, p.Sink.Plan, source.Name, p.mirrorLayout(source), pipeline)
+	if err == nil {
+		err = p.rollForward(ctx, target)
+	}
+	return target, err
 }
 
 func (p *Pipeline) mirrorLayout(source *table.Schema) lake.Layout {

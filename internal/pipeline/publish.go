@@ -140,6 +140,10 @@ func (p *Pipeline) followLake(ctx context.Context, rows *merge.Table) (moved boo
 	return true, err
 }
 
+func lacksFile(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) && !errors.Is(err, merge.ErrDamagedIndex)
+}
+
 // explainMissing tells a file that another engine has compacted and expired from one that is lost.
 func (p *Pipeline) explainMissing(ctx context.Context, base lake.Version, missing error) error {
 	head, err := p.Sink.Head(ctx, base.Schema.Name)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"log/slog"
 	"slices"
 
@@ -102,11 +101,14 @@ func (s *session) resume(ctx context.Context, r *replica, t *cdc.Table, head lak
 }
 
 func (s *session) openRows(ctx context.Context, head lake.Version) (rows *merge.Table, err error) {
+	if err := s.rollForward(ctx, head); err != nil {
+		return nil, err
+	}
 	contents, err := s.Sink.Contents(ctx, head)
 	if err == nil {
 		rows, err = s.workspace().Open(ctx, head, contents)
 	}
-	if errors.Is(err, fs.ErrNotExist) {
+	if lacksFile(err) {
 		err = s.explainMissing(ctx, head, err)
 	}
 	return rows, err

@@ -103,6 +103,14 @@ func (s *session) compactions() (anyEnded, anyRunning bool) {
 	return anyEnded, anyRunning
 }
 
+// rollForward completes a commit that a crash interrupted, before anything reads its files. It removes none.
+func (p *Pipeline) rollForward(ctx context.Context, head lake.Version) (err error) {
+	if head.Interrupted {
+		_, err = p.Sink.Sweep(ctx, head.Schema.Name, sinks.Retention{Keep: p.KeepSnapshots})
+	}
+	return err
+}
+
 // sweep is the clearing out of one lake table. found is told of its head.
 type sweep struct {
 	name      table.Name

@@ -117,6 +117,7 @@ def read_plain(name: Name) -> tuple[pa.Table, pa.Schema]:
             for file in list_dir(name, location):
                 Path(copies, file).write_bytes(files.open_input_file(f"{path}/{file}").read())
             location = copies
+        db.execute("SET enable_progress_bar = false")  # it would be printed among the replies
         rows = db.execute("SELECT * FROM read_parquet(?)", [location + "/*.parquet"]).to_arrow_table()
         return rows, pq.read_schema(next(Path(location).glob("*.parquet")))
 

@@ -100,7 +100,7 @@ func (s *Sink) Sweep(ctx context.Context, name table.Name, retention sinks.Reten
 		return head.ID + "?", nil
 	}
 	var marker manifest
-	if storage.ReadJSON(ctx, s.store, p.dir+"/"+markerName, format, &marker) != nil || marker.Version != m.Version || len(m.Found) != len(m.Files) {
+	if head.Interrupted || storage.ReadJSON(ctx, s.store, p.dir+"/"+markerName, format, &marker) != nil || marker.Version != m.Version {
 		if err := s.apply(ctx, p, m); err != nil {
 			return "", err
 		}

@@ -100,6 +100,7 @@ func (s *Sink) look(ctx context.Context, name table.Name, p place) (m manifest, 
 		}
 		head.Intact = head.Ours && len(without(m.names(), m.Found, staged)) == 0
 		if head.Intact {
+			head.Interrupted = len(hidden) > 0 || len(visible) != len(m.Files) || len(without(m.names(), visible)) > 0
 			return m, head, nil
 		}
 		if latest, err := s.versions(p).Latest(ctx); err != nil || latest == m.Version {

@@ -91,12 +91,13 @@ func (c *catalog) Load(ctx context.Context, name table.Name) (*iceberg.Table, er
 
 func (c *catalog) Draft(ctx context.Context, name table.Name, propose iceberg.Proposal) (*iceberg.Table, error) {
 	location := c.store.Root + "/" + storage.Segment(name.Namespace) + "/" + storage.Segment(name.Table)
-	names, err := c.store.List(ctx, location+"/metadata")
+	names, err := storage.Map([]string{location, location + "/metadata"}, func(dir string) ([]string, error) { return c.store.List(ctx, dir) })
 	if err != nil {
 		return nil, err
 	}
-	// A table that was renamed lives on there, and each would take the other's files for orphans.
-	if slices.ContainsFunc(names, func(name string) bool { return strings.HasSuffix(name, ".json") }) {
+	// Plain files there are someone's table. So is an Iceberg table that was renamed, whose files would pass for orphans.
+	if slices.ContainsFunc(names[0], func(name string) bool { return name != "data/" && name != "metadata/" }) ||
+		slices.ContainsFunc(names[1], func(name string) bool { return strings.HasSuffix(name, ".json") }) {
 		location += "-" + lake.NewFileID()
 	}
 	metadata, err := propose(location)
