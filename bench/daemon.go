@@ -68,13 +68,13 @@ func (d *daemon) next() (commit, error) {
 	return c, nil
 }
 
-// stop returns the commits that next has not, and what the process used.
-func (d *daemon) stop() (commits []commit, used result, err error) {
+// stop returns what the process used.
+func (d *daemon) stop() (used result, err error) {
 	_ = d.command.Process.Signal(syscall.SIGTERM) // it may have ended
-	for c := range d.commits {
-		commits = append(commits, c)
+	for open := true; open; {
+		_, open = <-d.commits
 	}
 	err = errors.Join(d.command.Wait(), d.trouble)
 	state := d.command.ProcessState
-	return commits, result{cpu: (state.UserTime() + state.SystemTime()).Seconds(), memoryMB: float64(testlab.PeakMemory(state)) / 1e6}, err
+	return result{cpu: (state.UserTime() + state.SystemTime()).Seconds(), memoryMB: float64(testlab.PeakMemory(state)) / 1e6}, err
 }

@@ -36,7 +36,7 @@ func (p *postgresBench) freshness() error {
 		}
 		lake = append(lake, c)
 	}
-	_, used, err := d.stop()
+	used, err := d.stop()
 	if err != nil {
 		return err
 	}
@@ -79,7 +79,7 @@ func (p *postgresBench) followChurn(changes int, flags ...string) (d *daemon, so
 		source = append(source, transaction)
 	}
 	if err != nil {
-		_, _, stopErr := d.stop()
+		_, stopErr := d.stop()
 		return nil, nil, 0, errors.Join(err, stopErr)
 	}
 	return d, source, float64(changes) / time.Since(started).Seconds(), nil

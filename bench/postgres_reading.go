@@ -30,7 +30,7 @@ func (p *postgresBench) reading() error {
 	// The daemon is stopped where it stands, amid small files and deletes.
 	d, _, _, err := p.followChurn(p.changes, lake("streaming")...)
 	if err == nil {
-		_, _, err = d.stop()
+		_, err = d.stop()
 	}
 	if err != nil {
 		return err

@@ -28,7 +28,7 @@ func (p *postgresBench) upkeep() error {
 		return err
 	}
 	means, err := p.commitOften(d, lake)
-	if _, _, stopErr := d.stop(); err != nil || stopErr != nil {
+	if _, stopErr := d.stop(); err != nil || stopErr != nil {
 		return errors.Join(err, stopErr)
 	}
 	for i, figure := range []string{"commit time", "metadata size", "file count", "scan time"} {

@@ -12,14 +12,21 @@ import (
 )
 
 const (
-	// A file is rewritten when one in deadShare of its rows is dead, and those are worth a commit.
-	deadShare     = 10
+	// Dead rows are worth a commit from this number or size on.
 	fewestDead    = 10_000
 	leastDeadSize = 1 << 20
 	// Small files are merged when there are fewestSmall of about one size. Up to tinyFile, all sizes count alike.
 	fewestSmall = 8
 	tinyFile    = 1 << 20
 )
+
+// Effort is how much compacting is wanted.
+type Effort struct {
+	// DeadPercent is the share of dead rows at which a file is rewritten.
+	DeadPercent int64
+	// Bytes is about the most that one compaction writes.
+	Bytes int64
+}
 
 // compaction is a rewrite of published files that runs beside the stream.
 type compaction struct {
@@ -30,8 +37,8 @@ type compaction struct {
 	err     error
 }
 
-// worthCompacting returns files, with about limit bytes of live rows at most, that make reading slow.
-func worthCompacting(contents lake.Contents, fileBytes, limit int64) (picked []lake.File) {
+// worthCompacting returns files that make reading slow.
+func worthCompacting(contents lake.Contents, effort Effort) (picked []lake.File) {
 	partitions := map[partition.Key][]lake.File{}
 	for _, file := range contents.Files {
 		partitions[file.Partition] = append(partitions[file.Partition], file)
@@ -42,17 +49,17 @@ func worthCompacting(contents lake.Contents, fileBytes, limit int64) (picked []l
 		for _, file := range files {
 			total += liveBytes(contents, file)
 		}
-		if total <= limit {
-			picked, limit = append(picked, files...), limit-total
+		if total <= effort.Bytes {
+			picked, effort.Bytes = append(picked, files...), effort.Bytes-total
 		}
 	}
 	for _, files := range partitions {
 		var small []lake.File
 		for _, file := range files {
 			dead := contents.Dead.Count(file.Location)
-			if dead*deadShare >= file.Rows && (dead >= fewestDead || file.Size-liveBytes(contents, file) >= leastDeadSize) {
+			if 100*dead >= effort.DeadPercent*file.Rows && (dead >= fewestDead || file.Size-liveBytes(contents, file) >= leastDeadSize) {
 				take(file)
-			} else if size(file) < fileBytes/2 {
+			} else if size(file) < lake.FileBytes/2 {
 				small = append(small, file)
 			}
 		}
@@ -62,14 +69,14 @@ func worthCompacting(contents lake.Contents, fileBytes, limit int64) (picked []l
 	return picked
 }
 
-// Compact starts to rewrite up to limit bytes in the background, if that is worth it and none is under way.
+// Compact starts to rewrite files in the background, if that is worth it and none is under way.
 // It runs while it holds one of the slots.
-func (t *Table) Compact(ctx context.Context, limit int64, slots chan struct{}) {
-	if t.compaction != nil || t.pending.Replace || t.compacted == t.head.ID {
+func (t *Table) Compact(ctx context.Context, effort Effort, slots chan struct{}) {
+	if t.compaction != nil || t.pending.Replace || t.compacted == t.head.ID && t.effort == effort {
 		return
 	}
-	files := worthCompacting(t.contents, t.work.FileBytes(), limit)
-	if t.compacted = t.head.ID; len(files) == 0 {
+	files := worthCompacting(t.contents, effort)
+	if t.compacted, t.effort = t.head.ID, effort; len(files) == 0 {
 		return
 	}
 	c := &compaction{rewrite: t.newRewrite(lake.Contents{Files: files, Dead: t.contents.Dead}), started: time.Now(), done: make(chan struct{})}

@@ -194,7 +194,7 @@ func (m *model) tidy() {
 			require.NoError(m.t, part.Published(ctx, target.head.ID))
 			m.compactions++
 		}
-		part.Compact(ctx, 1<<30, make(chan struct{}, 1))
+		part.Compact(ctx, Effort{10, 1 << 30}, make(chan struct{}, 1))
 	}
 }
 

@@ -27,7 +27,7 @@ func (t *Table) newRewrite(from lake.Contents) *rewrite {
 	var size int64
 	files := slices.SortedStableFunc(slices.Values(from.Files), func(a, b lake.File) int { return cmp.Compare(a.Partition, b.Partition) })
 	for i, file := range files {
-		if size += liveBytes(from, file); i == 0 || size > t.work.FileBytes() || file.Partition != files[i-1].Partition {
+		if size += liveBytes(from, file); i == 0 || size > lake.FileBytes || file.Partition != files[i-1].Partition {
 			r.groups, size = append(r.groups, group{}), liveBytes(from, file)
 		}
 		last := &r.groups[len(r.groups)-1]

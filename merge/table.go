@@ -46,8 +46,9 @@ type Table struct {
 	handedOver bool
 
 	compaction *compaction
-	// compacted is the last version that was looked at for a compaction.
+	// compacted is the last version that was looked at for a compaction, with that effort.
 	compacted lake.VersionID
+	effort    Effort
 }
 
 func (w Workspace) newTable(head lake.Version, contents lake.Contents, x *index.Index) *Table {

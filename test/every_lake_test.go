@@ -33,7 +33,7 @@ func TestEveryLake(t *testing.T) {
 		f.equal(workloadTables...)
 		requireWholeHistory(f)
 		if !f.plain {
-			requireSameTotal(f, 10)
+			requireSameTotal(f)
 			sweepLeavesWhatIsHeld(f)
 		}
 		f.exec("DELETE FROM documents", "ALTER TABLE readings ADD COLUMN unit int")

@@ -64,7 +64,7 @@ func TestLaterWriterFencesTheEarlierAtEveryStep(t *testing.T) {
 		later.stop().neverCopied()
 		f.once().neverCopied()
 		f.equal(workloadTables...)
-		requireSameTotal(f, 10)
+		requireSameTotal(f)
 	})
 }
 

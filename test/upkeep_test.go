@@ -75,6 +75,20 @@ func TestRowsDeletedDuringACompactionStayDeleted(t *testing.T) {
 	p.stop().neverCopied()
 }
 
+func TestAQuietTableIsCompactedFurther(t *testing.T) {
+	f := newPostgres(t)
+	f.exec("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t SELECT generate_series(1, 300000)")
+	f.once("-m", "1")
+	f.exec("DELETE FROM t WHERE id % 20 = 0")
+	require.Zero(t, f.once().count("msg=compacted"))
+	f.daemon().logs(1, "msg=compacted").stop()
+	f.exec("DELETE FROM t WHERE id % 20 = 1")
+	f.once()
+	f.once().exits(0, "msg=compacted")
+	summary := f.summary("t")
+	require.Equal(t, []string{"270000", "0"}, []string{summary["total-records"], summary["total-delete-files"]})
+}
+
 func TestExpiryKeepsAnHourAndTagsAndBranches(t *testing.T) {
 	f := newPostgres(t)
 	f.exec(simpleTable)

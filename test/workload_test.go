@@ -200,15 +200,15 @@ func TestKillsLoseAndDoubleNothing(t *testing.T) {
 			require.Positive(t, kills[moment], "kills at %q", moment)
 		}
 		require.Zero(t, unasked, "a recopy may have hidden a wrong row")
-		requireSameTotal(f, 10)
+		requireSameTotal(f)
 	})
 }
 
-func requireSameTotal(f *fixture, leastVersions int) {
+func requireSameTotal(f *fixture) {
 	f.t.Helper()
 	totals, err := f.reader.Sums(f.lakeTable("accounts"), "balance")
 	require.NoError(f.t, err)
-	require.GreaterOrEqual(f.t, len(totals), leastVersions)
+	require.GreaterOrEqual(f.t, len(totals), 10)
 	for version, total := range totals {
 		require.EqualValues(f.t, accounts*openingBalance, total, "version %d of accounts", version)
 	}
@@ -226,7 +226,7 @@ func TestEveryVersionIsOneMomentAcrossResyncs(t *testing.T) {
 		p.stop()
 		f.equal(workloadTables...)
 		require.Equal(t, 3*len(workloadTables), p.count("copied again"), "only the resyncs copy")
-		requireSameTotal(f, 10)
+		requireSameTotal(f)
 	})
 }
 

@@ -15,10 +15,9 @@ import (
 
 // A file is cut at whichever limit comes first. Row numbers must fit 32 bits.
 const (
-	fileBytes = 256 << 20
+	// FileBytes is modest, since files are rewritten whole, and some readers go through a file's deletes for each batch of it.
+	FileBytes = 64 << 20
 	fileRows  = 1 << 30
-	// rewrittenFileBytes is smaller, since one changed row costs a whole file.
-	rewrittenFileBytes = 48 << 20
 )
 
 // Output is where and how data files are written.
@@ -27,14 +26,6 @@ type Output struct {
 	datafile.Encoding
 	// CopyOnWrite has files rewritten without their dead rows before they are published.
 	CopyOnWrite bool
-}
-
-// FileBytes returns the size at which files are cut.
-func (o Output) FileBytes() int64 {
-	if o.CopyOnWrite {
-		return rewrittenFileBytes
-	}
-	return fileBytes
 }
 
 // Remove deletes files that no version refers to. What it cannot delete is left to a sweep.
@@ -78,7 +69,7 @@ func (w *Writer) Write(ctx context.Context, batch *table.Batch, in partition.Key
 	if err := w.parquet.Write(batch); err != nil {
 		return "", 0, fmt.Errorf("write %s: %w", location, err)
 	}
-	if w.current.Rows += int64(batch.Len()); w.parquet.Written() >= w.FileBytes() || w.current.Rows >= fileRows {
+	if w.current.Rows += int64(batch.Len()); w.parquet.Written() >= FileBytes || w.current.Rows >= fileRows {
 		err = w.Cut()
 	}
 	return location, row, err

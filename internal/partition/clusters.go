@@ -6,7 +6,7 @@ import (
 	"os"
 	"slices"
 
-	"github.com/klauspost/compress/s2"
+	"github.com/klauspost/compress/snappy"
 
 	"github.com/tailrace-cdc/tailrace/internal/problem"
 	"github.com/tailrace-cdc/tailrace/internal/table"
@@ -108,7 +108,7 @@ func (c *Clusters) spill() (err error) {
 			continue
 		}
 		c.plain = cluster.rows.AppendBinary(table.AppendInt64(table.AppendInt64(c.plain[:0], cluster.last.Offset), cluster.last.Size))
-		c.packed = s2.Encode(c.packed[:cap(c.packed)], c.plain)
+		c.packed = snappy.Encode(c.packed[:cap(c.packed)], c.plain)
 		if _, err := c.spool.Write(c.packed); err != nil {
 			return err
 		}
@@ -154,7 +154,7 @@ func (c *Clusters) read(p piece, into *table.Batch) (before piece, err error) {
 	if _, err := c.spool.ReadAt(c.packed, p.Offset); err != nil {
 		return before, err
 	}
-	if c.plain, err = s2.Decode(c.plain[:cap(c.plain)], c.packed); err != nil {
+	if c.plain, err = snappy.Decode(c.plain[:cap(c.plain)], c.packed); err != nil {
 		return before, err
 	}
 	skip, err := binary.Decode(c.plain, binary.LittleEndian, &before)

@@ -79,11 +79,12 @@ func (p *Pipeline) planBackfill(ctx context.Context) (tables []*backfill, skippe
 	}
 	clashes := p.clashes(names, func(table.Name) bool { return false })
 	planned, err := storage.Map(described, func(t snapshot.Table) (_ *backfill, err error) {
-		if t.Problem = cmp.Or(t.Problem, clashes[t.Name]); t.Problem != nil {
-			return &backfill{Table: t}, nil
+		var target lake.Version
+		if t.Problem = cmp.Or(t.Problem, clashes[t.Name]); t.Problem == nil {
+			target, err = p.plan(ctx, t.Schema, store.Current.Pipeline)
+			t.Problem, err = ofTable(err)
 		}
-		target, err := p.plan(ctx, t.Schema, store.Current.Pipeline)
-		if t.Problem, err = ofTable(err); target.Stamp.Pipeline != "" && store.Current.Has(t.Name) && !p.Overwrite {
+		if target.Stamp.Pipeline != "" && store.Current.Has(t.Name) && !p.Overwrite {
 			t.Problem = problem.New("tailrace run keeps this lake table").Fix("use tailrace resync, choose another --dest, or replace it with --overwrite").In(t.Name)
 		}
 		return &backfill{Table: t, rows: p.workspace().NewCopy(target, false), replaces: target.ID != ""}, err

@@ -80,12 +80,13 @@ func (s *session) adopt(ctx context.Context, done result) error {
 	}
 	done.job.cancel()
 	r.job, r.replay = nil, done.replay
-	if errors.Is(done.err, merge.ErrDamagedIndex) || r.Phase == state.Streaming && (errors.Is(done.err, sinks.ErrConflict) || problem.IsTransient(done.err)) {
-		return done.err
-	} else if done.err != nil {
-		s.fail(ctx, r, done.err)
-	} else {
+	switch err := done.err; {
+	case err == nil:
 		s.compact(ctx, r, true)
+	case errors.Is(err, merge.ErrDamagedIndex), r.Phase == state.Streaming && (errors.Is(err, sinks.ErrConflict) || problem.IsTransient(err)):
+		return err // opening it again costs less than a copy
+	default:
+		s.fail(ctx, r, err)
 	}
 	return s.limitMemory(ctx, measureEvery)
 }

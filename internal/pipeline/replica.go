@@ -31,6 +31,8 @@ type replica struct {
 	safe table.Position
 	busy bool
 
+	// changedAt is when this session last committed changes to the table.
+	changedAt time.Time
 	// sweepAt is when the next sweep is due. One that finds another engine's version sets moved.
 	sweepAt time.Time
 	moved   atomic.Bool

@@ -124,7 +124,7 @@ func (s *session) commit(ctx context.Context, offers []*offer, started time.Time
 		warnClamped(r.Name, r.clamped)
 		tables, changes = tables+1, changes+r.changes
 		r.Phase, r.Published, r.Clamped = state.Streaming, s.at, r.Clamped+r.clamped
-		r.failures, r.changes, r.clamped = 0, 0, 0
+		r.failures, r.changes, r.clamped, r.changedAt = 0, 0, 0, time.Now()
 	}
 	if tables > 0 {
 		slog.Info("committed", "position", s.at, "tables", tables, "changes", changes, "took", time.Since(started).Round(10*time.Microsecond))

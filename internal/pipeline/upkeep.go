@@ -6,17 +6,14 @@ import (
 	"math"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
-	"github.com/tailrace-cdc/tailrace/internal/lake"
-	"github.com/tailrace-cdc/tailrace/internal/table"
-	"github.com/tailrace-cdc/tailrace/sinks"
-	"github.com/tailrace-cdc/tailrace/state"
+	"github.com/tailrace-cdc/tailrace/merge"
 )
 
 const (
 	concurrentCompactions = 2
-	concurrentSweeps      = 4
+	// A table is quiet after this many commit intervals with no change. Its files then stay clean, so less is needed to rewrite them.
+	quietIntervals                    = 6
+	busyDeadPercent, quietDeadPercent = 10, 1
 	// largestCompaction keeps each short, since a table's small files wait for it.
 	largestCompaction = 1 << 30
 	// A run that is to end does all that was due when it began, and of what it causes itself only this much at a time.
@@ -25,14 +22,22 @@ const (
 
 // compact starts the compactions that a table needs.
 func (s *session) compact(ctx context.Context, r *replica, opened bool) {
-	limit := int64(largestCompaction)
-	if s.Once && opened {
-		limit = math.MaxInt64
-	} else if s.Once {
-		limit = quickCompaction
+	effort := merge.Effort{DeadPercent: busyDeadPercent, Bytes: largestCompaction}
+	switch {
+	case !s.Once && opened:
+		r.changedAt = time.Now()
+	case !s.Once && time.Since(r.changedAt) > quietIntervals*s.CommitInterval:
+		effort.DeadPercent = quietDeadPercent
+	case !s.Once:
+	case opened:
+		effort.Bytes = math.MaxInt64
+	case r.changedAt.IsZero() && s.log.Covers(r.safe, s.goal):
+		effort = merge.Effort{DeadPercent: quietDeadPercent, Bytes: math.MaxInt64}
+	default:
+		effort.Bytes = quickCompaction
 	}
 	for _, part := range r.rows.Parts() {
-		part.Compact(ctx, limit, s.compacting)
+		part.Compact(ctx, effort, s.compacting)
 	}
 }
 
@@ -101,76 +106,4 @@ func (s *session) compactions() (anyEnded, anyRunning bool) {
 		}
 	}
 	return anyEnded, anyRunning
-}
-
-// rollForward completes a commit that a crash interrupted, before anything reads its files. It removes none.
-func (p *Pipeline) rollForward(ctx context.Context, head lake.Version) (err error) {
-	if head.Interrupted {
-		_, err = p.Sink.Sweep(ctx, head.Schema.Name, sinks.Retention{Keep: p.KeepSnapshots})
-	}
-	return err
-}
-
-// sweep is the clearing out of one lake table. found is told of its head.
-type sweep struct {
-	name      table.Name
-	retention sinks.Retention
-	found     func(lake.VersionID)
-}
-
-func (p *Pipeline) newSweep(source table.Name, history bool, writing time.Time) sweep {
-	name := p.lakeName(source)
-	if history {
-		name = historyOf(name)
-	}
-	return sweep{name, sinks.Retention{Keep: p.KeepSnapshots, Writing: writing, Properties: p.Mapping.Properties(chosenAs(source, history))}, func(lake.VersionID) {}}
-}
-
-// startSweeps runs those that are due in the background, unless some still are. A run that is to end sweeps then.
-func (s *session) startSweeps(ctx context.Context) {
-	if s.Once || !s.sweeping.TryLock() {
-		return
-	}
-	due := s.dueSweeps()
-	s.background.Go(func() {
-		defer s.sweeping.Unlock()
-		s.runSweeps(ctx, due)
-	})
-}
-
-func (s *session) dueSweeps() (due []sweep) {
-	now := time.Now()
-	for _, r := range s.replicas {
-		if r.Phase != state.Streaming || r.rows == nil || now.Before(r.sweepAt) {
-			continue
-		}
-		r.sweepAt = now.Add(max(s.KeepSnapshots/4, time.Second))
-		for _, part := range r.rows.Parts() {
-			writing, _ := part.Compacting()
-			if writing.IsZero() {
-				writing = now
-			}
-			one, base := s.newSweep(r.Name, part != r.rows, writing), part.Head().ID
-			one.found = func(head lake.VersionID) { r.moved.CompareAndSwap(false, head != base) }
-			due = append(due, one)
-		}
-	}
-	return due
-}
-
-// runSweeps only warns, since a sweep that fails costs nothing but space until the next.
-func (p *Pipeline) runSweeps(ctx context.Context, sweeps []sweep) {
-	var group errgroup.Group
-	group.SetLimit(concurrentSweeps)
-	for _, one := range sweeps {
-		group.Go(func() error {
-			if head, err := p.Sink.Sweep(ctx, one.name, one.retention); err == nil {
-				one.found(head)
-			} else if ctx.Err() == nil {
-				slog.Warn("old snapshots and files could not be removed", "table", one.name, "cause", err)
-			}
-			return nil
-		})
-	}
-	_ = group.Wait()
 }

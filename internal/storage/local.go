@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 
@@ -134,11 +135,11 @@ func (Local) Link(dir string, locations []string) error {
 // Exchange gives a the group and mode of b, and swaps the two directories atomically.
 // It fails with errors.ErrUnsupported where the disk cannot.
 func (Local) Exchange(a, b string) error {
-	var old unix.Stat_t
-	if err := unix.Stat(localPath(b), &old); err != nil {
-		return &os.PathError{Op: "stat", Path: b, Err: err}
+	old, err := os.Stat(localPath(b))
+	if err != nil {
+		return err
 	}
-	if err := errors.Join(os.Chown(localPath(a), -1, int(old.Gid)), unix.Chmod(localPath(a), uint32(old.Mode&^unix.S_IFMT))); err != nil {
+	if err := errors.Join(os.Chown(localPath(a), -1, int(old.Sys().(*syscall.Stat_t).Gid)), os.Chmod(localPath(a), old.Mode())); err != nil {
 		return errors.ErrUnsupported
 	}
 	if err := exchange(localPath(a), localPath(b)); errors.Is(err, unix.EINVAL) {

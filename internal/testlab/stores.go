@@ -73,8 +73,10 @@ func send(method, url, body string) error {
 
 // The dummy keys of S3 and Glue. The vended ones are for the bucket that the REST catalog manages.
 const (
-	AccessKey, SecretKey             = "test", "testtest"
-	VendedAccessKey, VendedSecretKey = "vended", "vendedvended"
+	AccessKey       = "test"
+	SecretKey       = "testtest"
+	VendedAccessKey = "vended"
+	VendedSecretKey = "vendedvended"
 	// NarrowAccessKey may only use the bucket "plain".
 	NarrowAccessKey = "narrow"
 )

@@ -94,7 +94,7 @@ func (s *Sink) look(ctx context.Context, name table.Name, p place) (m manifest, 
 				return m, head, err
 			}
 		}
-		head, m.Found = m.version(p), append(visible, hidden...)
+		head, m.Found = m.version(p), slices.Concat(visible, hidden)
 		if len(without(m.Found, m.names(), m.Removed)) > 0 {
 			head.ID, head.Ours = lake.VersionID(fmt.Sprint(m.ID, "+/", m.Version)), false
 		}
