@@ -58,6 +58,8 @@ type Table struct {
 	table.Name
 	Phase       Phase           `json:"phase"`
 	Fingerprint cdc.Fingerprint `json:"fingerprint,omitzero"`
+	// Place describes what was chosen for a streaming table in the lake.
+	Place string `json:"place,omitempty"`
 	// Published is the position of the table's last version, which the lake must not be behind.
 	Published table.Position   `json:"published,omitempty"`
 	Problem   *problem.Problem `json:"problem,omitempty"`

@@ -167,3 +167,24 @@ func TestDuckDBReadsEveryTypeAfterARewrite(t *testing.T) {
 	f.once(flags...).neverCopied()
 	f.equal("every", "prices")
 }
+
+func TestParquetKeepsOddNamesApartAndRefusesNewerManifests(t *testing.T) {
+	f := newPostgres(t).using(asParquet)
+	names := []string{"t", "T", "a b", "a/b", "..", "../../escaped", "_tailrace", ".hidden"}
+	f.exec(`CREATE SCHEMA "_tailrace"`)
+	for i, name := range names {
+		f.exec(`CREATE TABLE "_tailrace".` + quotePostgres(name) + ` AS SELECT ` + strconv.Itoa(i) + ` AS n`)
+	}
+	f.start("backfill").exits(0)
+	for i, name := range names {
+		f.onLake("show", name, "--json").exits(0, `{"n":`+strconv.Itoa(i)+`}`)
+	}
+	files := parquetFiles(t, f.dest+"/[a-z]*/[a-zA-Z]*")
+	require.Len(t, files, len(names))
+	require.Len(t, filesUnder(t, filepath.Dir(f.dest)), 3*len(names), "each has its data, its marker and its manifest")
+
+	manifests, err := filepath.Glob(f.dest + "/_tailrace/tables/*/t/versions/*.json")
+	require.NoError(t, err)
+	require.NoError(t, os.WriteFile(manifests[0], []byte(`{"format": 2}`), 0o600))
+	f.start("backfill").exits(1, "a newer tailrace")
+}

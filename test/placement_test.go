@@ -77,7 +77,9 @@ func TestPartitioningCanBeChanged(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, []int{400, 0}, []int{counts.Partitions, counts.Wrong})
 	f.equal("t")
+	f.start("run", "--partition-by", "t=id_buckit").exits(1, "did you mean id_bucket?")
 	f.exec("DELETE FROM t WHERE id > 50")
+	f.once("--partition-by", "t=id_bucket").neverCopied() // the mistake cost nothing
 	for i, flags := range [][]string{{"--partition-by", `t="9 a",bucket(2,id)`}, nil, {"--partition-by", "t=bucket(4,id)"}, {"--partition-by", "t=id_bucket"}, {"--exclude-column", "t.id_bucket"}} {
 		f.once(flags...).exits(0, "copied again")
 		f.exec(fmt.Sprint("UPDATE t SET body = NULL WHERE id = ", i+1))

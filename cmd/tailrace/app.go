@@ -27,8 +27,8 @@ var (
 		"dest", "format", "catalog", "catalog-name", "warehouse",
 		"catalog-token", "catalog-credential", "catalog-oauth-url", "catalog-scope", "catalog-sigv4", "catalog-header",
 	}
-	placeFlags = []string{"namespace", "rename", "partition-by", "property", "overwrite"}
-	copyFlags  = []string{"iceberg-version", "keep-snapshots", "compression", "state-dir", "mappers", "split-by", "boundary-query", "columns", "where", "query"}
+	placeFlags = []string{"namespace", "rename", "partition-by", "property", "iceberg-version", "write-mode", "overwrite"}
+	copyFlags  = []string{"keep-snapshots", "compression", "state-dir", "mappers", "split-by", "boundary-query", "columns", "where", "query"}
 	logFlags   = []string{"publication", "slot"}
 )
 

@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/snappy"
 
 	"github.com/tailrace-cdc/tailrace/internal/problem"
@@ -108,7 +109,7 @@ func (c *Clusters) spill() (err error) {
 			continue
 		}
 		c.plain = cluster.rows.AppendBinary(table.AppendInt64(table.AppendInt64(c.plain[:0], cluster.last.Offset), cluster.last.Size))
-		c.packed = snappy.Encode(c.packed[:cap(c.packed)], c.plain)
+		c.packed = s2.EncodeSnappy(c.packed[:cap(c.packed)], c.plain)
 		if _, err := c.spool.Write(c.packed); err != nil {
 			return err
 		}

@@ -48,11 +48,16 @@ func (w *writer) check(ctx context.Context) (Report, error) {
 	if w.Sink != nil {
 		report.Problems = report.Problems.With(w.Store.CheckWritable())
 	}
+	// A mistake in new choices must stop the start. Parking the table would cost it its place in the log.
+	rechosen := map[table.Name]bool{}
+	for _, t := range checkpoint.Tables {
+		rechosen[t.Name] = t.Phase == state.Streaming && t.Place != w.placeOf(t.Name)
+	}
 	tables, err := w.source.Survey(ctx)
 	if err == nil && w.Sink != nil {
 		w.checkNames(tables, checkpoint.Streaming)
 		err = storage.Each(tables, func(t *cdc.Table) (err error) {
-			if t.Problem == nil && !checkpoint.Has(t.Name) {
+			if t.Problem == nil && (rechosen[t.Name] || !checkpoint.Has(t.Name)) {
 				t.Problem, err = ofTable(w.vet(ctx, t.Schema, checkpoint.Pipeline))
 			}
 			return err
@@ -68,7 +73,7 @@ func (w *writer) check(ctx context.Context) (Report, error) {
 		case unfit == nil:
 			report.Ready = append(report.Ready, t.Name)
 			report.Problems = append(report.Problems, t.Warnings...)
-		case w.Tables.Names(t.Name) && (!checkpoint.Has(t.Name) || !checkpoint.Streams()): // a running pipeline must go on
+		case rechosen[t.Name], w.Tables.Names(t.Name) && (!checkpoint.Has(t.Name) || !checkpoint.Streams()): // a running pipeline must go on
 			report.Problems = append(report.Problems, unfit)
 		default:
 			report.Skipped = append(report.Skipped, unfit)

@@ -16,6 +16,15 @@ func (p *Pipeline) lakeName(source table.Name) table.Name {
 	return p.Sink.Spell(p.Mapping.Name(source))
 }
 
+// placeOf changes with the choices that a table must be vetted for.
+func (p *Pipeline) placeOf(source table.Name) string {
+	place := fmt.Sprint(p.lakeName(source), p.Mapping.Partitioning(source))
+	if p.History {
+		place += fmt.Sprint(" with history ", p.Mapping.Partitioning(historyOf(source)))
+	}
+	return place
+}
+
 // checkMapping reports the choices that are for none of the selected tables.
 func (p *Pipeline) checkMapping(sources []table.Name) problem.List {
 	for _, source := range sources {

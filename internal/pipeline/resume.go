@@ -86,7 +86,7 @@ func (s *session) resume(ctx context.Context, r *replica, t *cdc.Table, head lak
 		s.recopy(ctx, r, errors.New("other columns or partitions were chosen for it"))
 		return
 	}
-	r.followed, r.Published, r.safe = t, head.Stamp.At, s.at
+	r.followed, r.Published, r.safe, r.Place = t, head.Stamp.At, s.at, s.placeOf(r.Name)
 	head.Schema = &table.Schema{Name: head.Schema.Name, Columns: head.Schema.Columns, Key: t.Schema.Key}
 	job := s.newJob(ctx, r)
 	s.background.Go(func() {

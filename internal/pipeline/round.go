@@ -69,9 +69,10 @@ func (s *session) pace(ctx context.Context, started time.Time) (err error) {
 	const longestStretch = 8
 	took := time.Since(started)
 	s.lastRound, s.rest, s.backlog = started, max(tick, 2*took), ""
-	if late := 2*took - s.CommitInterval; late > 0 && took > tick {
-		s.lastRound, s.stretchUntil = started.Add(late), time.Now().Add(longestStretch*took)
-		s.backlog, err = s.log.Now(ctx)
+	if late := 2*took - s.CommitInterval; late > 0 {
+		if s.lastRound, s.stretchUntil = started.Add(late), time.Now().Add(longestStretch*took); took > tick {
+			s.backlog, err = s.log.Now(ctx)
+		}
 	}
 	return err
 }
@@ -124,6 +125,7 @@ func (s *session) commit(ctx context.Context, offers []*offer, started time.Time
 		warnClamped(r.Name, r.clamped)
 		tables, changes = tables+1, changes+r.changes
 		r.Phase, r.Published, r.Clamped = state.Streaming, s.at, r.Clamped+r.clamped
+		r.Place = s.placeOf(r.Name)
 		r.failures, r.changes, r.clamped, r.changedAt = 0, 0, 0, time.Now()
 	}
 	if tables > 0 {

@@ -76,6 +76,9 @@ func explain(location string, err error) error {
 	if err = fmt.Errorf("%s: %w%s", location, err, message); errors.Is(err, fs.ErrPermission) || strings.Contains(err.Error(), "AccessControlException") {
 		return problem.New("%v", err).Fix("check the directory's permissions, and HADOOP_USER_NAME; on a cluster with Kerberos, set HADOOP_CONF_DIR and run kinit")
 	}
+	if strings.Contains(err.Error(), "CryptoProtocolVersion") {
+		return problem.New("%s is in an encryption zone, which tailrace cannot write", location).Fix("choose a --dest outside it")
+	}
 	return problem.Transient(err)
 }
 
