@@ -106,6 +106,8 @@ func TestRenamesAndProperties(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, []string{to[2], "yes"}, []string{scan.Properties["owner"], scan.Properties["later"]})
 	}
+	f.exec("DROP SCHEMA other CASCADE")
+	f.once(flags...).exits(0, "--rename: no table matches other.*").neverCopied()
 	f.start("run", "--once", "--table", "u", "--rename", "u=raw.t").exits(1, "the lake's raw.t is a copy of public.t")
 }
 

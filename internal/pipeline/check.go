@@ -2,6 +2,8 @@ package pipeline
 
 import (
 	"context"
+	"maps"
+	"slices"
 
 	"github.com/tailrace-cdc/tailrace/cdc"
 	"github.com/tailrace-cdc/tailrace/internal/problem"
@@ -79,7 +81,12 @@ func (w *writer) check(ctx context.Context) (Report, error) {
 			report.Skipped = append(report.Skipped, unfit)
 		}
 	}
-	report.Problems = append(report.Problems, w.checkMapping(names)...)
+	for _, unused := range w.checkMapping(names) {
+		if checkpoint.Streams() && !slices.Contains(slices.Collect(maps.Values(rechosen)), true) { // its table may have been dropped
+			unused = unused.AsWarning()
+		}
+		report.Problems = append(report.Problems, unused)
+	}
 	if report.Selected = len(tables); len(report.Ready) == 0 && !checkpoint.Streams() && report.Problems.Err() == nil {
 		report.Problems = append(report.Problems, problem.New("there is no table to follow").Fix("select or publish a table that can be followed"))
 	}

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -116,6 +117,7 @@ func (p *Pipeline) Run(ctx context.Context) error {
 	if report.Problems.Err() != nil {
 		return append(report.Problems, report.Skipped...).Err()
 	}
+	warn(slices.DeleteFunc(report.Problems, func(warning *problem.Problem) bool { return warning.Table != "" })) // a table's come with its copy
 	unlock, err := lockDir(p.StateDir)
 	if err != nil {
 		return err

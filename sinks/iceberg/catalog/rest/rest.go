@@ -1,6 +1,6 @@
 // Package rest is the Iceberg REST catalog.
 //
-// iceberg-go's client would not do: it opens each table's store its own way, and links every cloud's SDK in to do so.
+// iceberg-go's client would not do: it opens each table's store its own way, and has no HDFS.
 package rest
 
 import (
