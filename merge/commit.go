@@ -26,12 +26,12 @@ func (t *Table) Prepare(ctx context.Context, stamp lake.Stamp) (*lake.Edit, erro
 	t.pending.Add = append(t.pending.Add, files...)
 	o := &offer{Edit: t.pending}
 	o.Base, o.Layout, o.Dead, o.Stamp = t.head.ID, t.head.Layout, t.index.Dying(), stamp
-	next := t.contents.After(o.Edit)
-	rewrites := t.work.CopyOnWrite && len(next.Dead) > 0
-	if err != nil || !o.Replace && len(o.Add)+len(o.Dead) == 0 && !rewrites {
+	changed := o.Replace || len(o.Add)+len(o.Dead) > 0 || t.work.CopyOnWrite && len(t.contents.Dead) > 0
+	if err != nil || !changed {
 		return nil, err
 	}
-	if rewrites {
+	next := t.contents.After(o.Edit)
+	if t.work.CopyOnWrite && len(next.Dead) > 0 {
 		if err := t.rewriteDirty(ctx, o, next); err != nil {
 			return nil, err
 		}

@@ -115,8 +115,7 @@ func (t *Table) PrepareCompaction(ctx context.Context) (*lake.Edit, error) {
 	if _, running := t.Compacting(); c == nil || running {
 		return nil, nil
 	}
-	present := lake.Locations(t.contents.Files)
-	if overtaken := slices.ContainsFunc(c.from.Files, func(file lake.File) bool { return !present[file.Location] }); overtaken || c.err != nil {
+	if overtaken := len(missing(c.from, t.contents)) > 0; overtaken || c.err != nil {
 		if t.stopCompaction(ctx); overtaken {
 			return nil, nil
 		}
@@ -125,7 +124,8 @@ func (t *Table) PrepareCompaction(ctx context.Context) (*lake.Edit, error) {
 	c.cancel()
 	t.compaction = nil
 	t.offer = &offer{rewritten: c.rewrite, Edit: lake.Edit{
-		Base: t.head.ID, Layout: t.head.Layout, Add: c.files, Remove: c.from.Files, Dead: c.diedSince(t.contents.Dead), Tidies: true, Stamp: t.head.Stamp,
+		Base: t.head.ID, Layout: t.head.Layout, Add: c.files, Remove: c.from.Files, Dead: c.diedSince(t.contents.Dead),
+		Tidies: true, First: t.pending.First, Stamp: t.head.Stamp,
 	}}
 	return &t.offer.Edit, nil
 }

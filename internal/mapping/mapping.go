@@ -98,9 +98,6 @@ func (r *Rules) AddProperty(text string) error {
 	return nil
 }
 
-// NeedIceberg reports whether any rule is for something that only Iceberg has.
-func (r *Rules) NeedIceberg() bool { return len(r.partitions)+len(r.properties) > 0 }
-
 // Name returns a source table's name in the lake.
 func (r *Rules) Name(source table.Name) table.Name {
 	renamed := best(r.renames, source)

@@ -62,8 +62,8 @@ func closeRows(ctx context.Context, rows *merge.Table) {
 
 // fail parks a table whose trouble a person must mend, and otherwise copies it again.
 func (s *session) fail(ctx context.Context, r *replica, cause error) {
-	switch p := problem.From(cause); {
-	case p != nil && !problem.IsTransient(cause):
+	switch p, _ := ofTable(cause); {
+	case p != nil:
 		s.park(ctx, r, p)
 	case s.Once && r.failures >= attempts:
 		s.park(ctx, r, problem.New("its copy failed %d times: %v", r.failures, cause).Fix("mend the cause, and run again"))

@@ -15,7 +15,7 @@ import (
 
 const concurrentSweeps = 4
 
-// rollForward completes a commit that a crash interrupted, before anything reads its files. It removes none.
+// rollForward completes a commit that a crash interrupted, before anything reads its files. It removes no orphans.
 func (p *Pipeline) rollForward(ctx context.Context, head lake.Version) (err error) {
 	if head.Interrupted {
 		_, err = p.Sink.Sweep(ctx, head.Schema.Name, sinks.Retention{Keep: p.KeepSnapshots})

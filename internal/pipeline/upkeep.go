@@ -54,7 +54,6 @@ func (s *session) tidy(ctx context.Context) error {
 			if edit, err := part.PrepareCompaction(ctx); err != nil {
 				slog.Warn("a compaction failed, and is tried again after the next change", "table", r.Name, "cause", err)
 			} else if edit != nil {
-				edit.First = part != r.rows
 				offers = append(offers, &offer{source: r.Name, rows: part, edit: edit})
 			}
 		}
