@@ -129,7 +129,7 @@ func TestRESTCatalogWithOAuthVendedCredentialsAndTransactions(t *testing.T) {
 	f.start("check").exits(1, "who are you?", "--catalog-token")
 	f.start("check", "--catalog-credential", "id:wrong").exits(1, "gave no token", "--catalog-credential")
 	f.start("backfill", "--catalog-token", "fixed").exits(0)
-	p := f.daemon("--catalog-credential", "id:hunter2").logs(2, "msg=streaming")
+	p := f.daemon("--catalog-credential", "id:hunter2").streams(2)
 	if arguments, err := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", p.pid)); err == nil {
 		require.NotContains(t, string(arguments), "hunter2")
 	}

@@ -128,6 +128,14 @@ func (p *process) logs(times int, text string) *process {
 	return p
 }
 
+// streams waits until some tables have been swapped in, and the commit that did so is logged.
+func (p *process) streams(tables int) *process {
+	p.t.Helper()
+	p.logs(tables, "msg=streaming")
+	text := p.stderr.String()
+	return p.logs(strings.Count(text[:strings.LastIndex(text, "msg=streaming")], "msg=committed")+1, "msg=committed")
+}
+
 // neverCopied shows that a result came from the log, and not from a copy that would have mended any mistake.
 func (p *process) neverCopied() {
 	p.t.Helper()

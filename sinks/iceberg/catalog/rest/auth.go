@@ -43,11 +43,19 @@ func (a *authorizer) authorize(request *http.Request, body []byte) (err error) {
 	return err
 }
 
-// forget drops a token that was refused, and reports whether another can be had.
-func (a *authorizer) forget() bool {
+func (a *authorizer) current() *oauth2.Token {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.token = nil
+	return a.token
+}
+
+// forget drops a token that was refused, unless another request has replaced it, and reports whether another can be had.
+func (a *authorizer) forget(refused *oauth2.Token) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.token == refused {
+		a.token = nil
+	}
 	return a.Credential != ""
 }
 

@@ -65,8 +65,9 @@ func (c *client) call(ctx context.Context, address string, body, reply any) (err
 			return err
 		}
 	}
+	token := c.auth.current()
 	answer, err := c.send(ctx, method, address, data)
-	if status := statusOf(err); (status == http.StatusUnauthorized || status == statusTokenExpired) && c.auth.forget() {
+	if status := statusOf(err); (status == http.StatusUnauthorized || status == statusTokenExpired) && c.auth.forget(token) {
 		answer, err = c.send(ctx, method, address, data)
 	}
 	switch status := statusOf(err); {
