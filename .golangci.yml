@@ -18,23 +18,24 @@ linters:
           files: ["**/internal/table/*.go", "**/internal/problem/*.go"]
           allow: [$gostd, github.com/tailrace-cdc/tailrace/internal/problem, github.com/agext, github.com/stretchr]
         systems:
-          files: ["**/internal/{postgres,mysql,datafile,storage,lake,partition,mapping,tier,awsconfig,paced,dburl}/**"]
+          files: ["**/internal/{postgres,mysql,datafile,storage,lake,partition,mapping,tier,awsconfig,paced,dburl,digest}/**"]
           deny:
             - pkg: github.com/tailrace-cdc/tailrace/snapshot
             - pkg: github.com/tailrace-cdc/tailrace/cdc
             - pkg: github.com/tailrace-cdc/tailrace/sinks
             - pkg: github.com/tailrace-cdc/tailrace/state
         below-merge:
-          files: ["**/{snapshot,cdc,sinks,state}/**", "**/internal/{postgres,mysql,datafile,storage,lake,partition,mapping,tier,awsconfig,paced,dburl}/**"]
+          files: ["**/{snapshot,cdc,sinks,state}/**", "**/internal/{postgres,mysql,datafile,storage,lake,partition,mapping,tier,awsconfig,paced,dburl,digest}/**"]
           deny:
             - pkg: github.com/tailrace-cdc/tailrace/merge
         below-pipeline:
-          files: ["**/{snapshot,cdc,merge,sinks,state}/**", "**/internal/{postgres,mysql,datafile,storage,lake,partition,mapping,tier,awsconfig,paced,dburl}/**"]
+          files: ["**/{snapshot,cdc,merge,sinks,state}/**", "**/internal/{postgres,mysql,datafile,storage,lake,partition,mapping,tier,awsconfig,paced,dburl,digest}/**"]
           deny:
             - pkg: github.com/tailrace-cdc/tailrace/internal/pipeline
             - pkg: github.com/tailrace-cdc/tailrace/internal/config
             - pkg: github.com/tailrace-cdc/tailrace/internal/console
             - pkg: github.com/tailrace-cdc/tailrace/internal/show
+            - pkg: github.com/tailrace-cdc/tailrace/internal/verify
         only-open-knows-implementations:
           files: ["$all", "!**/internal/open/*.go", "!**/sinks/iceberg/**"]
           deny:

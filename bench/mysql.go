@@ -25,7 +25,7 @@ type mysqlBench struct {
 }
 
 func (b *bench) mysql() error {
-	if !b.wants("mysql backfill", "mysql changes") {
+	if !b.wants("mysql backfill", "mysql verify", "mysql changes") {
 		return nil
 	}
 	// The last three only make the load and the changes quicker to produce.
@@ -40,7 +40,7 @@ func (b *bench) mysql() error {
 	if _, err := m.query("source bench/workloads/orders.mysql.sql"); err != nil {
 		return err
 	}
-	return errors.Join(b.group("mysql backfill", m.backfill), b.group("mysql changes", m.follow))
+	return errors.Join(b.group("mysql backfill", m.backfill), b.group("mysql verify", m.verify), b.group("mysql changes", m.follow))
 }
 
 func (m *mysqlBench) client(program string, arguments ...string) *exec.Cmd {

@@ -3,8 +3,6 @@ package cdc
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"iter"
 
@@ -27,6 +25,7 @@ type Source interface {
 	// SetupScript returns what an administrator must run so that the user needs no more rights.
 	SetupScript(ctx context.Context) (string, error)
 	// Survey describes the selected tables as they are now, which is ahead of the log.
+	// An open log soon delivers an alteration for each followed table whose fingerprint differs.
 	Survey(ctx context.Context) ([]*Table, error)
 	// Open starts the log. It fails rather than skip anything after resume.From.
 	Open(ctx context.Context, resume Resume) (Log, error)
@@ -46,7 +45,12 @@ type Resume struct {
 	From   table.Position
 	// Published holds the positions of the lake's tables, which a crash can leave ahead of From.
 	Published []table.Position
+	// Vetted reports that the options have been checked before. What they name may since have been dropped.
+	Vetted bool
 }
+
+// Unfollowed is the remedy for a table that has no log.
+const Unfollowed = "have it copied on a schedule with --refresh, or once with tailrace backfill"
 
 // ErrGap means that the log has lost changes, but can go on once all tables have been copied again.
 var ErrGap = errors.New("the log is incomplete")
@@ -72,6 +76,9 @@ type Log interface {
 	Settle(ctx context.Context) error
 	// Retain undoes Admit for all other tables.
 	Retain(ctx context.Context, tables []*Table) error
+	// Resume returns the table to follow for rows that have an origin, and hold the transactions up to a position.
+	// Read then delivers the alterations that lead from there to the table as it is now.
+	Resume(now *Table, origin Origin, since table.Position) (*Table, error)
 	// Follow sets the tables that Read decodes, from the next transaction on.
 	Follow(tables []*Table)
 
@@ -87,35 +94,16 @@ type Log interface {
 type Table struct {
 	Name table.Name
 	// Schema is nil if Problem, the reason why the table cannot be followed, is set.
-	Schema      *table.Schema
-	Problem     *problem.Problem
-	Warnings    problem.List
-	Fingerprint Fingerprint
+	Schema   *table.Schema
+	Problem  *problem.Problem
+	Warnings problem.List
+	Origin
+	// Since covers the transactions that Read need not deliver.
+	Since table.Position
 	// Admitted reports that the source logs the table's changes for this pipeline.
 	Admitted bool
 	// Busy reports DDL in progress. It may be in the log already and not yet in the fingerprint.
 	Busy bool
 	// Native is whatever the source needs to decode the table.
 	Native any
-}
-
-// Fingerprint digests the parts of the catalog whose changes the log does not spell out.
-type Fingerprint struct {
-	// Shape changes with anything that makes old rows or later changes mean something else.
-	Shape string `json:"shape"`
-	// Storage changes when the table is rewritten, and Definition when a column is redefined.
-	// Either alone is harmless, like VACUUM FULL or a new default. Together they can alter every row.
-	Storage    string `json:"storage,omitempty"`
-	Definition string `json:"definition,omitempty"`
-}
-
-// Continues reports whether the log tells all that happened to the rows since the earlier fingerprint.
-func (f Fingerprint) Continues(earlier Fingerprint) bool {
-	return f.Shape == earlier.Shape && (f.Storage == earlier.Storage || f.Definition == earlier.Definition)
-}
-
-// Digest returns a short form of a fingerprint's part.
-func Digest(text string) string {
-	sum := sha256.Sum256([]byte(text))
-	return hex.EncodeToString(sum[:16])
 }

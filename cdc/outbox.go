@@ -1,6 +1,8 @@
 package cdc
 
 import (
+	"cmp"
+	"maps"
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/internal/table"
@@ -21,6 +23,7 @@ type Outbox struct {
 	changes map[*Table]*Changes
 	faults  map[*Table]table.Position
 	sizes   map[*Table]table.Sizes // of the last batches, which the next will resemble
+	widths  map[*Table]int         // of the tables that were altered
 	bytes   int
 	// inside reports that the receiver has part of a transaction, and so cannot commit.
 	inside bool
@@ -30,7 +33,7 @@ type Outbox struct {
 
 // NewOutbox returns an outbox that hands events to yield until that returns false.
 func NewOutbox(yield func(Event) bool) *Outbox {
-	return &Outbox{yield: yield, changes: map[*Table]*Changes{}, faults: map[*Table]table.Position{}, sizes: map[*Table]table.Sizes{}}
+	return &Outbox{yield: yield, changes: map[*Table]*Changes{}, faults: map[*Table]table.Position{}, sizes: map[*Table]table.Sizes{}, widths: map[*Table]int{}}
 }
 
 // Closed reports that the receiver wants no more.
@@ -40,7 +43,7 @@ func (o *Outbox) Closed() bool { return o.closed }
 func (o *Outbox) Changes(t *Table, at table.Position) *Changes {
 	changes := o.changes[t]
 	if changes == nil {
-		changes = NewChanges(len(t.Schema.Columns))
+		changes = NewChanges(cmp.Or(o.widths[t], len(t.Schema.Columns)))
 		if previous, ok := o.sizes[t]; ok {
 			changes.Rows.Reserve(previous)
 		}
@@ -67,6 +70,17 @@ func (o *Outbox) Fault(t *Table, at table.Position, cause error) {
 	}
 }
 
+// Alter hands on an alteration after all changes so far. With a cause, the table must be copied again instead.
+func (o *Outbox) Alter(t *Table, alteration *Alteration, cause error) {
+	o.flush()
+	if alteration.Schema != nil {
+		o.widths[t] = len(alteration.Schema.Columns)
+		delete(o.sizes, t)
+	}
+	o.send(Event{Table: t, Alteration: alteration, Fault: cause})
+	o.inside = true
+}
+
 // Inside reports whether anything has happened since the last boundary.
 func (o *Outbox) Inside() bool { return o.inside || len(o.changes) > 0 }
 
@@ -83,13 +97,12 @@ func (o *Outbox) Boundary(at table.Position) {
 
 func (o *Outbox) flush() {
 	clear(o.sizes)
+	maps.DeleteFunc(o.changes, func(_ *Table, changes *Changes) bool { return len(changes.Ops) == 0 })
 	for t, changes := range o.changes {
-		if len(changes.Ops) > 0 {
-			o.sizes[t] = changes.Rows.Sizes()
-			o.send(Event{Table: t, Changes: changes})
-		}
+		o.sizes[t] = changes.Rows.Sizes()
+		delete(o.changes, t)
+		o.send(Event{Table: t, Changes: changes, More: len(o.changes) > 0})
 	}
-	clear(o.changes)
 	o.bytes = 0
 }
 

@@ -19,16 +19,14 @@ type offer struct {
 // Prepare makes the files of all changes durable and returns their edit, or nil if nothing changed.
 // After an edit, the next call must be Published, Rebase or Close.
 func (t *Table) Prepare(ctx context.Context, stamp lake.Stamp) (*lake.Edit, error) {
-	if err := t.Spill(ctx); err != nil {
+	if err := t.finishFiles(ctx); err != nil {
 		return nil, err
 	}
-	files, err := t.writer.finish(ctx)
-	t.pending.Add = append(t.pending.Add, files...)
 	o := &offer{Edit: t.pending}
 	o.Base, o.Layout, o.Dead, o.Stamp = t.head.ID, t.head.Layout, t.index.Dying(), stamp
-	changed := o.Replace || len(o.Add)+len(o.Dead) > 0 || t.work.CopyOnWrite && len(t.contents.Dead) > 0
-	if err != nil || !changed {
-		return nil, err
+	changed := t.restamp || o.Replace || len(o.Add)+len(o.Dead) > 0 || t.work.CopyOnWrite && len(t.contents.Dead) > 0
+	if !changed {
+		return nil, nil
 	}
 	next := t.contents.After(o.Edit)
 	if t.work.CopyOnWrite && len(next.Dead) > 0 {
@@ -67,7 +65,7 @@ func (t *Table) Published(ctx context.Context, version lake.VersionID) error {
 		t.work.Remove(ctx, slices.DeleteFunc(t.pending.Add, func(file lake.File) bool { return added[file.Location] }))
 	}
 	t.head.ID, t.head.Stamp, t.contents = version, o.Stamp, t.contents.After(o.Edit)
-	t.pending, t.offer, t.handedOver = lake.Edit{First: t.pending.First}, nil, false
+	t.pending, t.offer, t.handedOver, t.restamp, t.spared = lake.Edit{First: t.pending.First}, nil, false, false, nil
 	return t.index.Commit(ctx, t.contents)
 }
 

@@ -44,16 +44,16 @@ func (t *Table) fold(ctx context.Context) error {
 		return err
 	}
 	t.changes.Rollback(0)
-	t.replaying = false
 	if err := t.index.Add(f.survivors()); err != nil {
 		return err
 	}
 	return t.index.Compact(ctx)
 }
 
-func (f *fold) removes(row uint32) bool {
-	op := f.changes.Ops[row]
-	return f.replaying || op != cdc.Insert && (op != cdc.Update || row == 0 || f.changes.Ops[row-1] != cdc.Before)
+// removes reports whether a change takes away a row with its own identity.
+func removes(changes *cdc.Changes, row int, replaying bool) bool {
+	op := changes.Ops[row]
+	return replaying || op != cdc.Insert && (op != cdc.Update || row == 0 || changes.Ops[row-1] != cdc.Before)
 }
 
 // removals is the changes that remove stored rows. rows[ends[i-1]:ends[i]] are those with keys[i].
@@ -70,7 +70,7 @@ func (f *fold) pairUp() (stored removals) {
 	for i, e := range f.sorted {
 		row := e.Place.Row()
 		switch last := len(buffered) - 1; {
-		case !f.removes(row):
+		case !removes(f.changes, int(row), f.replaying):
 		case last < 0:
 			stored.rows = append(stored.rows, row)
 		default:

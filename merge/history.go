@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"sort"
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/cdc"
@@ -45,11 +44,33 @@ func HistorySchema(name table.Name, source, sofar *table.Schema) (*table.Schema,
 		if i >= 0 && history.Columns[i].Type == column.Type {
 			continue
 		} else if i >= 0 {
-			history.Columns[i].Name = fmt.Sprint(column.Name, "__", history.Columns[i].ID)
+			history.Columns[i].Name = retired(history.Columns[i])
 		}
 		history.Columns = append(history.Columns, table.Column{Name: column.Name, Type: column.Type})
 	}
 	return history, nil
+}
+
+func retired(column table.Column) string { return fmt.Sprint(column.Name, "__", column.ID) }
+
+// RenameInHistory returns a history's schema with the new names of the source's columns.
+func RenameInHistory(sofar *table.Schema, before []table.Column, a *cdc.Alteration) *table.Schema {
+	renamed := map[string]string{}
+	for i, source := range a.Sources {
+		if source != cdc.Added {
+			renamed[before[source].Name] = a.Schema.Columns[i].Name
+		}
+	}
+	history := sofar.As(sofar.Name)
+	for i := len(historyColumns); i < len(history.Columns); i++ {
+		column := &history.Columns[i]
+		if name, stays := renamed[column.Name]; stays {
+			column.Name = name
+		} else if heir := a.Schema.Index(column.Name); heir >= 0 && a.Sources[heir] != cdc.Added {
+			column.Name = retired(*column)
+		}
+	}
+	return history
 }
 
 // History is a table to which each change of another is added as a row. A nil history ignores them.
@@ -68,11 +89,9 @@ type History struct {
 func (t *Table) Record(ctx context.Context, target lake.Version, contents lake.Contents, holds func(table.Position) bool) (*History, error) {
 	work := t.work
 	work.CopyOnWrite = false
-	h := &History{table: work.newTable(target, contents, nil), holds: holds, batch: table.NewBatch(len(target.Schema.Columns)), first: -1}
+	h := &History{table: work.newTable(target, contents, nil), holds: holds, first: -1}
 	h.table.pending = lake.Edit{Planned: true, First: true, Replace: target.Outdated || !target.Ours}
-	for _, column := range target.Schema.Columns[len(historyColumns):] {
-		h.sources = append(h.sources, t.head.Schema.Index(column.Name))
-	}
+	h.bind(t.head.Schema)
 	t.history, h.table.numbered = h, target.Stamp.Rows
 	if !target.Outdated {
 		return h, nil
@@ -88,6 +107,23 @@ func (t *Table) Record(ctx context.Context, target lake.Version, contents lake.C
 	return h, nil
 }
 
+func (h *History) bind(source *table.Schema) {
+	columns := h.table.head.Schema.Columns
+	h.sources, h.batch = nil, table.NewBatch(len(columns))
+	for _, column := range columns[len(historyColumns):] {
+		h.sources = append(h.sources, source.Index(column.Name))
+	}
+}
+
+// AlterHistory follows Alter, with the version that a sink has planned for the history.
+func (t *Table) AlterHistory(ctx context.Context, target lake.Version) error {
+	rows := t.history.table
+	sources := lake.Sources(target.Schema, rows.head.Schema.Columns)
+	err := rows.Alter(ctx, target, sources, make([][]byte, len(sources)))
+	t.history.bind(t.head.Schema)
+	return err
+}
+
 // Start adds the row that says that all changes after a position follow, and those just before it may be missing.
 func (h *History) Start(ctx context.Context, at table.Position) error {
 	h.appendRow("start", cdc.Transaction{At: at, Time: time.Now().UnixMicro()}, 0, func(int) []byte { return nil })
@@ -99,7 +135,7 @@ func (h *History) record(ctx context.Context, changes *cdc.Changes, change int, 
 	if h == nil || change < h.firstNew(changes) {
 		return nil
 	}
-	h.appendRow(opNames[changes.Ops[change]], transactionOf(changes, change), change-h.first, func(column int) []byte { return values.Columns[column].Cell(row) })
+	h.appendRow(opNames[changes.Ops[change]], changes.TransactionOf(change), change-h.first, func(column int) []byte { return values.Columns[column].Cell(row) })
 	if !h.batch.Full() {
 		return nil
 	}
@@ -117,7 +153,7 @@ func (h *History) advance(ctx context.Context, changes *cdc.Changes) error {
 }
 
 func (h *History) recordTruncate(ctx context.Context, changes *cdc.Changes, change int) error {
-	transaction := transactionOf(changes, change)
+	transaction := changes.TransactionOf(change)
 	if h.holds(transaction.At) {
 		return nil
 	}
@@ -130,11 +166,6 @@ func (h *History) firstNew(changes *cdc.Changes) int {
 		h.first = changes.FirstRow(h.holds)
 	}
 	return h.first
-}
-
-func transactionOf(changes *cdc.Changes, change int) cdc.Transaction {
-	all := changes.Transactions
-	return all[sort.Search(len(all), func(i int) bool { return all[i].Row > change })-1]
 }
 
 func (h *History) appendRow(op string, transaction cdc.Transaction, offset int, value func(column int) []byte) {

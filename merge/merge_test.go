@@ -247,7 +247,7 @@ func TestRandomChangesFoldAsInAModel(t *testing.T) {
 				for range m.random.IntN(100) {
 					m.change(changes)
 				}
-				require.NoError(t, m.table.Apply(ctx, changes, 0))
+				require.NoError(t, m.table.Apply(ctx, changes))
 				switch step := m.random.IntN(32); {
 				case step == 0:
 					m.table.Close(ctx)
@@ -275,7 +275,7 @@ func TestRemovingARowThatIsNotThereDiverges(t *testing.T) {
 	m, changes := newModel(t, 2), cdc.NewChanges(len(row{}))
 	m.add(changes, cdc.Insert, row{"1"}, row{})
 	m.add(changes, cdc.Delete, row{"2"}, row{})
-	require.NoError(t, m.table.Apply(ctx, changes, 0))
+	require.NoError(t, m.table.Apply(ctx, changes))
 	_, err := m.table.Prepare(ctx, lake.Stamp{})
 	require.ErrorIs(t, err, ErrDiverged)
 }
@@ -285,7 +285,7 @@ func TestACompactionThatRevivesARowDiverges(t *testing.T) {
 	for _, op := range []cdc.Op{cdc.Insert, cdc.Delete} {
 		changes := cdc.NewChanges(len(row{}))
 		m.add(changes, op, row{"1"}, row{})
-		require.NoError(t, m.table.Apply(ctx, changes, 0))
+		require.NoError(t, m.table.Apply(ctx, changes))
 		m.rows = map[cdc.Op][]row{cdc.Insert: {{"1"}}}[op]
 		m.publish(false, false)
 	}

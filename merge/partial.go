@@ -32,7 +32,7 @@ func (f *fold) findPartial() {
 			f.partial[cell.Row] = p
 		}
 		replaced := f.removed[cell.Row]
-		if !f.removes(uint32(cell.Row)) {
+		if !removes(f.changes, cell.Row, f.replaying) {
 			replaced = f.removed[cell.Row-1]
 		}
 		source := int32(inBase)
@@ -53,7 +53,7 @@ func (f *fold) findPartial() {
 func (w *foldWriter) writePartial(ctx context.Context) error {
 	var waiting []*partial
 	for row, p := range w.partial {
-		if w.survives[row] || w.history != nil {
+		if w.survives[row] || w.records() {
 			waiting = append(waiting, p)
 		}
 	}
@@ -116,7 +116,7 @@ func (w *foldWriter) complete(ctx context.Context, p *partial, stored func(colum
 			w.completed.Columns[column].Append(w.changes.Rows.Columns[column].Cell(int(source)))
 		}
 	}
-	if err := w.history.record(ctx, w.changes, p.row, w.completed, 0); err != nil || !w.survives[p.row] {
+	if err := w.record(ctx, p.row, w.completed, 0); err != nil || !w.survives[p.row] {
 		return err
 	}
 	return w.add(ctx, w.completed, 0, 1, p.row)

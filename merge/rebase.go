@@ -36,7 +36,7 @@ func (t *Table) Rebase(ctx context.Context, version lake.VersionID, contents lak
 	}
 	moved := t.index.Branch()
 	defer moved.Close()
-	if err := t.work.indexFiles(ctx, moved, t.head, lake.Contents{Files: fresh, Dead: contents.Dead}); err != nil {
+	if err := t.work.indexKeys(ctx, moved, t.head.Schema, lake.Contents{Files: fresh, Dead: contents.Dead}); err != nil {
 		return err
 	}
 	if err := killEach(moved, keys); err != nil {

@@ -74,8 +74,8 @@ func (r *rewrite) write(ctx context.Context, g *group) error {
 		return err
 	}
 	err := w.Close(ctx)
-	g.outputs = w.written
-	return cmp.Or(err, ctx.Err())
+	g.outputs = w.Written
+	return err
 }
 
 // diedSince returns where the rows went that were live when the rewrite began, and are among the given dead.

@@ -24,7 +24,19 @@ func (w Workspace) indexDir(name table.Name) string {
 	return filepath.Join(w.Dir, "index", storage.Segment(name.Namespace), storage.Segment(name.Table))
 }
 
-func identityOf(schema *table.Schema) string { return fmt.Sprint(schema.Pick(schema.Identity())) }
+// describeKey changes with the cells that files have in some columns.
+func describeKey(columns []table.Column) (text string) {
+	for _, column := range columns {
+		text += fmt.Sprint(column.ID, " ", column.Type, ";")
+	}
+	return text
+}
+
+func identityOf(schema *table.Schema) []table.Column { return schema.Pick(schema.Identity()) }
+
+func (w Workspace) newIndex(schema *table.Schema) *index.Index {
+	return index.New(w.indexDir(schema.Name), describeKey(identityOf(schema)))
+}
 
 // Forget removes the index of a lake table.
 func (w Workspace) Forget(name table.Name) error { return os.RemoveAll(w.indexDir(name)) }
@@ -37,18 +49,21 @@ func (w Workspace) Open(ctx context.Context, head lake.Version, contents lake.Co
 	if err := checkRows(head, contents); err != nil {
 		return nil, err
 	}
-	x, lacking := index.Open(w.indexDir(head.Schema.Name), identityOf(head.Schema), contents)
-	if err := w.indexFiles(ctx, x, head, lake.Contents{Files: lacking, Dead: contents.Dead}); err != nil {
+	x, lacking := index.Open(w.indexDir(head.Schema.Name), describeKey(identityOf(head.Schema)), contents)
+	if err := w.indexKeys(ctx, x, head.Schema, lake.Contents{Files: lacking, Dead: contents.Dead}); err != nil {
 		return nil, err
 	}
 	return w.newTable(head, contents, x), x.Commit(ctx, contents)
 }
 
-func (w Workspace) indexFiles(ctx context.Context, x *index.Index, head lake.Version, contents lake.Contents) error {
+func (w Workspace) indexKeys(ctx context.Context, x *index.Index, schema *table.Schema, contents lake.Contents) error {
 	if len(contents.Files) > 0 {
-		slog.Info("indexing keys", "table", head.Schema.Name, "files", len(contents.Files))
+		slog.Info("indexing keys", "table", schema.Name, "files", len(contents.Files))
 	}
-	columns := head.Schema.Pick(head.Schema.Identity())
+	return w.indexColumns(ctx, x, identityOf(schema), contents)
+}
+
+func (w Workspace) indexColumns(ctx context.Context, x *index.Index, columns []table.Column, contents lake.Contents) error {
 	var entries []index.Entry
 	for _, file := range contents.Files {
 		number, live := x.File(file.Location), contents.Live(file)

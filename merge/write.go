@@ -33,9 +33,9 @@ func (f *fold) write(ctx context.Context) error {
 			}
 		}
 	}
-	for row := 0; f.history != nil && row < len(f.survives); row++ {
+	for row := 0; f.records() && row < len(f.survives); row++ {
 		if f.partial[row] == nil {
-			if err := f.history.record(ctx, f.changes, row, f.changes.Rows, row); err != nil {
+			if err := f.record(ctx, row, f.changes.Rows, row); err != nil {
 				return err
 			}
 		}
@@ -50,6 +50,16 @@ func (f *fold) write(ctx context.Context) error {
 		return err
 	}
 	return f.writer.drain(ctx)
+}
+
+func (f *fold) records() bool { return f.history != nil || f.Journal != nil }
+
+// record tells of a change, whose values are a row of a batch.
+func (f *fold) record(ctx context.Context, change int, values *table.Batch, row int) error {
+	if f.Journal != nil {
+		f.Journal(f.changes.Ops[change], values, row)
+	}
+	return f.history.record(ctx, f.changes, change, values, row)
 }
 
 // add takes some rows, the first of which is that of the given change.

@@ -3,19 +3,31 @@ package snapshot
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/tailrace-cdc/tailrace/internal/failpoint"
 	"github.com/tailrace-cdc/tailrace/internal/table"
 )
 
-// Writer takes one mapper's share of one table.
+// ErrExpired means that a view was not used for all of a job's ranges, because it had grown old.
+var ErrExpired = errors.New("the copy goes on in a new view")
+
+// Writer takes some whole ranges of one table.
 type Writer interface {
 	Write(ctx context.Context, batch *table.Batch) error
-	// Close makes the rows durable, or discards them if ctx has ended.
-	Close(ctx context.Context) error
+	// Close makes the rows durable. If ctx has ended, it discards them and fails.
+	Close(ctx context.Context, part Part) error
+}
+
+// Part is the ranges that one writer took.
+type Part struct {
+	Plan          *Plan
+	Ranges        []int
+	Rows, Clamped int64
 }
 
 // Job is the copy of one table.
@@ -24,6 +36,10 @@ type Job struct {
 	// Context ends this job alone.
 	Context   context.Context
 	NewWriter func() Writer
+	// PartTime, if set, lets the job span views. A writer is then closed with the first range that ends after that time.
+	PartTime time.Duration
+	// Finished holds the parts from earlier views.
+	Finished []Part
 	// Progress and Done may be called from any goroutine. Done comes last, and exactly once.
 	Progress func(Progress)
 	Done     func(Progress, error)
@@ -41,11 +57,19 @@ type Pool chan struct{}
 // NewPool returns a pool of mappers.
 func NewPool(mappers int) Pool { return make(Pool, mappers) }
 
-// Copy runs the jobs, small tables first. A mapper that finds a table's ranges all taken
-// goes on to the next table. A job that fails stops no other.
-func (pool Pool) Copy(view View, jobs []Job) {
+// lifetime ends once a view has grown old and has served some range.
+type lifetime struct {
+	end  time.Time
+	used atomic.Bool
+}
+
+func (l *lifetime) over() bool { return !l.end.IsZero() && l.used.Load() && time.Now().After(l.end) }
+
+// Copy runs the jobs, small tables first. A mapper that finds a table's ranges all taken goes on to the next table.
+// A job that fails stops no other. After until, unless that is zero, only the jobs go on that cannot do so in another view.
+func (pool Pool) Copy(view View, jobs []Job, until time.Time) {
 	jobs = slices.SortedStableFunc(slices.Values(jobs), func(a, b Job) int { return cmp.Compare(view.Size(a.Name), view.Size(b.Name)) })
-	queue := make(chan *running)
+	queue, life := make(chan *running), &lifetime{end: until}
 	var mappers sync.WaitGroup
 	for range cap(pool) {
 		mappers.Go(func() {
@@ -57,8 +81,8 @@ func (pool Pool) Copy(view View, jobs []Job) {
 		})
 	}
 	for _, job := range jobs {
-		run := plan(view, job)
-		shares := max(1, min(cap(pool), len(run.ranges)))
+		run := plan(view, job, life)
+		shares := max(1, min(cap(pool), len(run.waiting)))
 		run.shares.Store(int64(shares))
 		for range shares {
 			queue <- run
@@ -71,28 +95,52 @@ func (pool Pool) Copy(view View, jobs []Job) {
 // running is a job in progress.
 type running struct {
 	Job
-	ctx    context.Context
-	fail   context.CancelCauseFunc
-	ranges chan Range
-	shares atomic.Int64 // that have yet to end
+	ctx  context.Context
+	fail context.CancelCauseFunc
+	life *lifetime
+
+	plan    *Plan
+	ranges  []Range
+	waiting chan int
+	shares  atomic.Int64 // that have yet to end
 
 	mu       sync.Mutex
 	progress Progress
 }
 
-func plan(view View, job Job) *running {
-	run := &running{Job: job}
+func plan(view View, job Job, life *lifetime) *running {
+	run := &running{Job: job, life: life}
 	run.ctx, run.fail = context.WithCancelCause(job.Context)
-	ranges, err := view.Ranges(run.ctx, job.Name)
+	var err error
+	switch {
+	case life.over():
+		err = ErrExpired
+	case len(job.Finished) > 0:
+		run.plan = job.Finished[0].Plan
+	default:
+		run.plan, err = view.Plan(run.ctx, job.Name)
+	}
+	if err == nil {
+		run.ranges, err = view.Ranges(job.Name, run.plan)
+	}
 	if err != nil {
 		run.fail(err)
 	}
-	run.ranges = make(chan Range, len(ranges))
-	for _, r := range ranges {
-		run.ranges <- r
+	progress, finished := Progress{Ranges: len(run.ranges)}, map[int]bool{}
+	for _, part := range job.Finished {
+		progress.Rows, progress.Clamped, progress.RangesDone = progress.Rows+part.Rows, progress.Clamped+part.Clamped, progress.RangesDone+len(part.Ranges)
+		for _, number := range part.Ranges {
+			finished[number] = true
+		}
 	}
-	close(run.ranges)
-	run.report(Progress{Ranges: len(ranges)})
+	run.waiting = make(chan int, len(run.ranges))
+	for number := range run.ranges {
+		if !finished[number] {
+			run.waiting <- number
+		}
+	}
+	close(run.waiting)
+	run.report(progress)
 	return run
 }
 
@@ -104,35 +152,57 @@ func (run *running) report(more Progress) {
 	run.Progress(*p)
 }
 
-// share reads ranges into one writer while there are any, so files are cut by size and not by range.
+func (run *running) next() (number int, ok bool) {
+	if run.ctx.Err() != nil || run.PartTime > 0 && run.life.over() {
+		return 0, false
+	}
+	number, ok = <-run.waiting
+	return number, ok
+}
+
+// share reads ranges while there are any.
 func (pool Pool) share(mapper Mapper, run *running) {
-	writer := run.NewWriter()
-	for r := range run.ranges {
-		if run.ctx.Err() != nil {
-			break
-		}
-		if err := pool.read(mapper, run, r, writer); err != nil {
+	for first, ok := run.next(); ok; first, ok = run.next() {
+		if err := pool.readPart(mapper, run, first); err != nil {
 			run.fail(err)
 		}
 	}
-	if err := writer.Close(run.ctx); err != nil {
-		run.fail(err)
-	}
 	if run.shares.Add(-1) == 0 {
+		if len(run.waiting) > 0 {
+			run.fail(ErrExpired)
+		}
 		run.Done(run.progress, context.Cause(run.ctx))
 		run.fail(nil)
 	}
 }
 
-func (pool Pool) read(mapper Mapper, run *running, r Range, writer Writer) error {
+// readPart reads ranges into one writer, so files are cut by size and not by range.
+func (pool Pool) readPart(mapper Mapper, run *running, number int) error {
+	writer, part, started := run.NewWriter(), Part{Plan: run.plan}, time.Now()
+	for more := true; more; {
+		if err := pool.read(mapper, run, number, writer, &part); err != nil {
+			run.fail(err)
+		}
+		if more = run.PartTime == 0 || time.Since(started) < run.PartTime; more {
+			number, more = run.next()
+		}
+	}
+	return writer.Close(run.ctx, part)
+}
+
+func (pool Pool) read(mapper Mapper, run *running, number int, writer Writer, part *Part) error {
 	pool <- struct{}{}
 	defer func() { <-pool }()
-	clamped, err := mapper.Read(run.ctx, r, func(batch *table.Batch) error {
+	failpoint.Reach("range")
+	clamped, err := mapper.Read(run.ctx, run.ranges[number], func(batch *table.Batch) error {
 		failpoint.Reach("snapshot")
+		part.Rows += int64(batch.Len())
 		run.report(Progress{Rows: int64(batch.Len())})
 		return writer.Write(run.ctx, batch)
 	})
 	if err == nil {
+		part.Ranges, part.Clamped = append(part.Ranges, number), part.Clamped+clamped
+		run.life.used.Store(true)
 		run.report(Progress{Clamped: clamped, RangesDone: 1})
 	}
 	return err

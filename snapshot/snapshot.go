@@ -34,6 +34,12 @@ type Table struct {
 // ErrChanged means that a table is no longer what a view was opened for.
 var ErrChanged = problem.Transient(errors.New("the table was altered during its copy"))
 
+// ErrReplanned means that an earlier view's ranges cannot be continued.
+var ErrReplanned = errors.New("the ranges that were copied earlier no longer fit the table")
+
+// ErrUnfetchable means that a table's copy must be made in one view.
+var ErrUnfetchable = errors.New("rows that changed between two views of its copy cannot be looked up by their keys")
+
 // ErrGaveWay means that a range was abandoned so that someone else could lock its table.
 var ErrGaveWay = problem.Transient(errors.New("its copy gave way to a statement that was waiting for the table"))
 
@@ -48,8 +54,11 @@ type Source interface {
 	Tables(ctx context.Context) ([]Table, problem.List, error)
 	// Open returns a view of one moment. It needs no right but SELECT, and has no window.
 	Open(ctx context.Context, tables []*table.Schema) (View, error)
-	// OpenForLog returns a view whose window ties it to the source's log.
+	// OpenForLog returns a view whose window ties it to the source's log. A table given with no key is read at one position.
 	OpenForLog(ctx context.Context, tables []*table.Schema) (View, error)
+	// OpenAsText returns a view that decodes nothing, and in which each row may be of another moment. Its cells are strings:
+	// each value as the server prints it, with binaries in hex after \x, and lists as PostgreSQL's arrays.
+	OpenAsText(ctx context.Context, tables []*table.Schema) (View, error)
 	Close()
 }
 
@@ -57,12 +66,28 @@ type Source interface {
 type View interface {
 	// Size estimates a table's bytes.
 	Size(name table.Name) int64
-	// Ranges splits a table so that each row is in exactly one range.
-	Ranges(ctx context.Context, name table.Name) ([]Range, error)
+	// Plan splits a table so that each row is in exactly one range.
+	Plan(ctx context.Context, name table.Name) (*Plan, error)
+	// Ranges returns those of a plan. One that an earlier view made fails with ErrReplanned if rows can have moved unlogged.
+	Ranges(name table.Name, plan *Plan) ([]Range, error)
 	NewMapper() Mapper
-	// Window is asked for after a table's last range has been read.
+	// Window bounds the moments of a table's ranges that have been read.
 	Window(ctx context.Context, name table.Name) (low, high table.Position, err error)
 	Close()
+}
+
+// Fetcher is a view of a source whose log leaves out the values that an update did not change.
+type Fetcher interface {
+	// Fetch appends the rows that have the keys of the given ones, as they are at the end of the window.
+	Fetch(ctx context.Context, name table.Name, keys, into *table.Batch) error
+}
+
+// Plan is where a table is cut. It is stored with an interrupted copy, so it holds values and no SQL.
+type Plan struct {
+	// Basis changes if the same cuts would mean other rows.
+	Basis string
+	// Cuts holds, for each piece of the table, the values at which its ranges start.
+	Cuts [][][]string
 }
 
 // Range is part of a table.
@@ -87,9 +112,12 @@ func RangeCount(bytes int64, mappers int) int64 {
 	return max(1, bytes/min(max(bytes/int64(perMapper*mappers), smallest), largest))
 }
 
-// Between returns the conditions that cut a column at one or more ascending SQL literals. The outer ranges
+// Between returns the conditions that cut a column at ascending SQL literals. The outer ranges
 // are unbounded, so no row is missed whatever the cuts are. NULLs are not covered.
 func Between(column string, cuts []string) []string {
+	if len(cuts) == 0 {
+		return []string{"true"}
+	}
 	conditions := []string{column + " < " + cuts[0]}
 	for i, cut := range cuts[1:] {
 		conditions = append(conditions, column+" >= "+cuts[i]+" AND "+column+" < "+cut)

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"encoding/hex"
 	"slices"
+	"time"
 
 	"github.com/tailrace-cdc/tailrace/cdc"
 	"github.com/tailrace-cdc/tailrace/internal/problem"
@@ -22,6 +23,10 @@ type Checkpoint struct {
 	// Epoch counts the writers that have started, and Writer is the last one's random id.
 	Epoch  int64  `json:"epoch"`
 	Writer string `json:"writer"`
+	// Running reports that it is a daemon, and has not said that it stops.
+	Running bool `json:"running,omitempty"`
+	// Choices changes with the tables and columns that settings name. They all existed once.
+	Choices string `json:"choices,omitempty"`
 	// Lake names the format and the kind of catalog.
 	Lake   string     `json:"lake"`
 	Source cdc.Anchor `json:"source,omitempty"`
@@ -46,11 +51,12 @@ type Version struct {
 // Phase is where a table is in its life.
 type Phase string
 
-// A table that is not streaming does not hold back the log, and so can only return by a copy.
+// A table that is not streaming can only return by a copy. One that is refreshed cannot follow the log, and is copied on a schedule.
 const (
 	Copying   Phase = "copying"
 	Streaming Phase = "streaming"
 	Parked    Phase = "parked"
+	Refreshed Phase = "refreshed"
 )
 
 // Table is one table's state.
@@ -65,6 +71,11 @@ type Table struct {
 	Problem   *problem.Problem `json:"problem,omitempty"`
 	// Clamped counts the values since the last copy that became the nearest that the lake holds.
 	Clamped int64 `json:"clamped,omitempty"`
+	// Fields holds the id that each column is to keep, in a table that is being copied because it was altered.
+	Fields map[string]table.FieldID `json:"fields,omitempty"`
+	Copy   Copy                     `json:"copy,omitzero"`
+	// RefreshedAt is when a refreshed table's last copy began.
+	RefreshedAt time.Time `json:"refreshed,omitzero"`
 }
 
 func newCheckpoint() Checkpoint {
@@ -75,25 +86,29 @@ func newCheckpoint() Checkpoint {
 
 // Streams reports whether any table depends on the position.
 func (c Checkpoint) Streams() bool {
-	return slices.ContainsFunc(c.Tables, func(t Table) bool { return t.Phase == Streaming })
+	return slices.ContainsFunc(c.Tables, func(t Table) bool { return t.Phase == Streaming || t.Copy.Saved > 0 })
 }
 
 // Streaming reports whether a table is.
-func (c Checkpoint) Streaming(name table.Name) bool {
-	return slices.ContainsFunc(c.Tables, func(t Table) bool { return t.Name == name && t.Phase == Streaming })
+func (c Checkpoint) Streaming(name table.Name) bool { return c.Table(name).Phase == Streaming }
+
+// Table returns a table's state, which has no phase if the pipeline does not know it.
+func (c Checkpoint) Table(name table.Name) Table {
+	if i := slices.IndexFunc(c.Tables, func(t Table) bool { return t.Name == name }); i >= 0 {
+		return c.Tables[i]
+	}
+	return Table{}
 }
 
 // Has reports whether the pipeline knows the table.
-func (c Checkpoint) Has(name table.Name) bool {
-	return slices.ContainsFunc(c.Tables, func(t Table) bool { return t.Name == name })
-}
+func (c Checkpoint) Has(name table.Name) bool { return c.Table(name).Phase != "" }
 
 // Recopying returns the checkpoint with the chosen tables marked for a copy.
 func (c Checkpoint) Recopying(chosen func(table.Name) bool) Checkpoint {
 	c.Tables = slices.Clone(c.Tables)
 	for i, t := range c.Tables {
 		if chosen(t.Name) {
-			c.Tables[i] = Table{Name: t.Name, Phase: Copying}
+			c.Tables[i] = Table{Name: t.Name, Phase: Copying, Fields: t.Fields}
 		}
 	}
 	return c

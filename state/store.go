@@ -20,8 +20,9 @@ var ErrFenced = problem.New("another tailrace has taken over this destination").
 // so of two writers, one learns of the other before it acknowledges anything.
 type Store struct {
 	checkpoints storage.Sequence
-	requestsDir string
-	writer      string
+	// dir holds the checkpoints, and all else of the pipeline's own.
+	dir    string
+	writer string
 
 	// Current is the checkpoint that was last read or written.
 	Current Checkpoint
@@ -32,9 +33,9 @@ type Store struct {
 // Open reads the latest checkpoint. Without one, Current is a new pipeline, which Claim stores.
 func Open(ctx context.Context, store *storage.Store) (*Store, error) {
 	s := None()
-	s.checkpoints = storage.Sequence{Files: store, Dir: store.Root + "/_tailrace/checkpoints", Format: format}
-	s.requestsDir, s.writer = store.Root+"/_tailrace/requests", rand.Text()
-	return s, s.read(ctx)
+	s.dir, s.writer = store.Root+"/_tailrace", rand.Text()
+	s.checkpoints = storage.Sequence{Files: store, Dir: s.dir + "/checkpoints", Format: format}
+	return s, s.Reload(ctx)
 }
 
 // None returns the state of a pipeline with no destination. It can only be read.
@@ -43,7 +44,8 @@ func None() *Store { return &Store{Current: newCheckpoint()} }
 // Exists reports whether a pipeline has ever started in the destination.
 func (s *Store) Exists() bool { return s.number > 0 }
 
-func (s *Store) read(ctx context.Context) error {
+// Reload reads the latest checkpoint. A writer has no need to.
+func (s *Store) Reload(ctx context.Context) error {
 	var checkpoint Checkpoint
 	number, err := s.checkpoints.Read(ctx, &checkpoint)
 	if err == nil && number > 0 {
@@ -53,17 +55,17 @@ func (s *Store) read(ctx context.Context) error {
 }
 
 // Claim makes this process the one writer of a lake of some kind.
-func (s *Store) Claim(ctx context.Context, lake string) error {
+func (s *Store) Claim(ctx context.Context, lake string, daemon bool) error {
 	for {
 		pipeline, next := s.Current.Pipeline, s.Current
-		next.Epoch, next.Lake = next.Epoch+1, lake
+		next.Epoch, next.Lake, next.Running = next.Epoch+1, lake, daemon
 		err := s.Save(ctx, next)
 		if err == nil {
 			return s.checkpoints.CheckExclusive(ctx, s.number, s.saved)
 		} else if !errors.Is(err, ErrFenced) {
 			return err
 		}
-		if err := s.read(ctx); err != nil {
+		if err := s.Reload(ctx); err != nil {
 			return err
 		}
 		if s.Current.Pipeline != pipeline { // both started in an empty destination

@@ -30,40 +30,38 @@ func (f *fixture) historyLines(name string) (columns string, lines []string) {
 }
 
 func TestHistoryHasEveryChangeWhole(t *testing.T) {
-	for name, format := range map[string]setUp{"iceberg": with(), "parquet": asParquet} {
-		t.Run(name, func(t *testing.T) {
-			f := newPostgres(t).using(format)
-			f.exec("CREATE TABLE t (id int PRIMARY KEY, n int, body text); ALTER TABLE t ALTER body SET STORAGE EXTERNAL; INSERT INTO t VALUES (1, 0, repeat('a', 9000))")
-			f.once()
-			f.once("--history").neverCopied()
-			f.exec("UPDATE t SET n = 1", "UPDATE t SET id = 2", "BEGIN; INSERT INTO t VALUES (3, 0, 'b'); DELETE FROM t WHERE id = 3; COMMIT", "BEGIN; DELETE FROM t; ROLLBACK")
-			f.once("--history")
-			f.exec("BEGIN; UPDATE t SET n = 2; TRUNCATE t; INSERT INTO t VALUES (4, 4, 'c'); COMMIT")
-			f.once("--history").neverCopied()
-			want := []string{
-				"start NULL NULL NULL", "update 1 1 aaa×9000", "update-from 1 NULL NULL", "update 2 1 aaa×9000", "insert 3 0 b", "delete 3 NULL NULL",
-				"update 2 2 aaa×9000", "truncate NULL NULL NULL", "insert 4 4 c",
-			}
-			_, lines := f.historyLines("t")
-			require.Equal(t, want, lines)
+	forEachFormat(t, func(t *testing.T, format setUp) {
+		f := newPostgres(t).using(format)
+		f.exec("CREATE TABLE t (id int PRIMARY KEY, n int, body text); ALTER TABLE t ALTER body SET STORAGE EXTERNAL; INSERT INTO t VALUES (1, 0, repeat('a', 9000))")
+		f.once()
+		f.once("--history").neverCopied()
+		f.exec("UPDATE t SET n = 1", "UPDATE t SET id = 2", "BEGIN; INSERT INTO t VALUES (3, 0, 'b'); DELETE FROM t WHERE id = 3; COMMIT", "BEGIN; DELETE FROM t; ROLLBACK")
+		f.once("--history")
+		f.exec("BEGIN; UPDATE t SET n = 2; TRUNCATE t; INSERT INTO t VALUES (4, 4, 'c'); COMMIT")
+		f.once("--history").neverCopied()
+		want := []string{
+			"start NULL NULL NULL", "update 1 1 aaa×9000", "update-from 1 NULL NULL", "update 2 1 aaa×9000", "insert 3 0 b", "delete 3 NULL NULL",
+			"update 2 2 aaa×9000", "truncate NULL NULL NULL", "insert 4 4 c",
+		}
+		_, lines := f.historyLines("t")
+		require.Equal(t, want, lines)
 
-			// A gap is marked, and no earlier value is lost to a change of columns.
-			f.exec("UPDATE t SET n = 5")
-			f.once()
-			f.once("--history")
-			f.exec("ALTER TABLE t DROP body, ALTER n TYPE text")
-			f.once("--history")
-			f.exec("UPDATE t SET n = 'text'")
-			f.once("--history")
-			for i := range want {
-				want[i] += " NULL"
-			}
-			columns, lines := f.historyLines("t")
-			require.Equal(t, "id n__6 body n", columns)
-			require.Equal(t, slices.Concat(want, want[:1], want[:1], []string{"update 4 NULL NULL text"}), lines)
-			f.equal("t")
-		})
-	}
+		// A gap is marked, and no earlier value is lost to a change of columns.
+		f.exec("UPDATE t SET n = 5")
+		f.once()
+		f.once("--history")
+		f.exec("ALTER TABLE t DROP body, ALTER n TYPE text")
+		f.once("--history")
+		f.exec("UPDATE t SET n = 'text'")
+		f.once("--history")
+		for i := range want {
+			want[i] += " NULL"
+		}
+		columns, lines := f.historyLines("t")
+		require.Equal(t, "id n__6 body n", columns)
+		require.Equal(t, slices.Concat(want, want[:1], want[:1], []string{"update 4 NULL NULL text"}), lines)
+		f.equal("t")
+	})
 }
 
 func TestHistoryNeedsItsNames(t *testing.T) {

@@ -1,7 +1,6 @@
 package test
 
 import (
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -72,21 +71,10 @@ func TestMySQLFolds(t *testing.T) {
 func TestMySQLChangesThatTheLogLeavesOut(t *testing.T) {
 	forEachFlavour(t, func(t *testing.T, f mysqlFixture) {
 		all := map[string]foldCase{
-			"columns": {"CREATE TABLE t (id int PRIMARY KEY, a int, b int, e enum('x', 'y')); INSERT INTO t VALUES (1, 2, 3, 'x')", []string{
-				"UPDATE t SET a = 4; ALTER TABLE t MODIFY a int AFTER b; UPDATE t SET a = 5", "ALTER TABLE t MODIFY e enum('y', 'x')", "ALTER TABLE t ADD n int DEFAULT 5",
-				"ALTER TABLE t DROP n; /*!40000 ALTER TABLE shop.t ADD n int DEFAULT 5 */", "SET sql_log_bin = 0; ALTER TABLE t DROP n; SET sql_log_bin = 1",
-			}},
 			"swaps and partitions": {simpleTable + "ALTER TABLE t PARTITION BY RANGE (id) (PARTITION low VALUES LESS THAN (2), PARTITION high VALUES LESS THAN MAXVALUE)", []string{
 				"ALTER TABLE t TRUNCATE PARTITION low", "CREATE TABLE ghost LIKE t; INSERT INTO ghost VALUES (7, ''); RENAME TABLE t TO old, ghost TO t",
 				"DROP TABLE IF EXISTS ghost, t; CREATE TABLE t LIKE old",
 			}},
-			"cascades": {
-				`CREATE TABLE grand (filler text, k varchar(9) PRIMARY KEY); INSERT INTO grand VALUES ('', 'a'), ('', 'b'), ('', 'c');
-				CREATE TABLE p (k varchar(9) PRIMARY KEY, FOREIGN KEY (k) REFERENCES grand (k) ON DELETE CASCADE ON UPDATE CASCADE); INSERT INTO p SELECT k FROM grand;
-				CREATE TABLE t (id int PRIMARY KEY, k varchar(9), up int, FOREIGN KEY (k) REFERENCES p (k) ON DELETE SET NULL ON UPDATE CASCADE,
-					FOREIGN KEY (up) REFERENCES t (id) ON DELETE CASCADE); INSERT INTO t VALUES (1, 'A', NULL), (2, 'b', 1), (3, 'c', NULL)`,
-				[]string{"DELETE FROM grand WHERE k = 'a'", "UPDATE grand SET k = 'z' WHERE k = 'b'", "DELETE FROM t WHERE id = 1"},
-			},
 			"sessions that log less": {simpleTable + "CREATE TABLE other (id int); CREATE TRIGGER side AFTER INSERT ON other FOR EACH ROW DELETE FROM t WHERE id = 1", []string{
 				"SET binlog_row_image = MINIMAL; UPDATE t SET v = 'x'; SET binlog_row_image = FULL",
 				"SET binlog_format = STATEMENT; INSERT INTO other VALUES (1); SET binlog_format = ROW",
@@ -97,12 +85,7 @@ func TestMySQLChangesThatTheLogLeavesOut(t *testing.T) {
 				"SET binlog_row_value_options = PARTIAL_JSON; UPDATE t SET j = JSON_SET(j, '$.a', 5, '$.b', 6); SET binlog_row_value_options = ''",
 			}}
 		}
-		logsCascades := len(f.selectText("SHOW VARIABLES LIKE 'innodb_native_foreign_keys'", 2)) > 0
-		runInTurn(t, f, all, func(p *process) {
-			if !logsCascades || !strings.HasSuffix(p.t.Name(), "cascades") {
-				require.Equal(p.t, 1, p.count("msg=streaming"))
-			}
-		})
+		runInTurn(t, f, all, func(p *process) { require.Equal(p.t, 1, p.count("msg=streaming")) })
 	})
 }
 

@@ -97,6 +97,7 @@ func requireCopyAndLogAgree(f mysqlFixture, create, insert string) {
 	f.exec("DELETE FROM t", insert)
 	f.once().neverCopied()
 	f.equal("t")
+	f.verified()
 }
 
 func TestMySQLEveryCharacterOfEveryCharset(t *testing.T) {
@@ -134,6 +135,7 @@ func TestMySQLValuesThatDoNotFit(t *testing.T) {
 	forEachFlavour(t, func(t *testing.T, f mysqlFixture) {
 		f.exec("CREATE TABLE t (id int PRIMARY KEY, v datetime(1) NOT NULL); INSERT INTO t VALUES (1, '0000-00-00'); CREATE TABLE other (id int PRIMARY KEY)")
 		f.once().exits(0, "values=1")
+		f.verified()
 		for _, day := range []string{"2024-00-10", "2023-02-29"} {
 			f.exec("REPLACE INTO t VALUES (42, '" + day + "')")
 			f.start("run", "--once").exits(1, "column v of the row with id=42: "+day+" is not a day", "--type shop.t.v=string")

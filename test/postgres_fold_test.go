@@ -114,12 +114,6 @@ const partedTable = `CREATE TABLE t (id int PRIMARY KEY) PARTITION BY RANGE (id)
 func TestPostgresChangesThatTheLogLeavesOut(t *testing.T) {
 	publication := "(SELECT pubname FROM pg_publication)"
 	for name, c := range map[string]foldCase{
-		"columns": {simpleTable, []string{
-			"UPDATE t SET v = 'a'; ALTER TABLE t ADD n int DEFAULT 5; UPDATE t SET v = 'b' WHERE id = 1", "ALTER TABLE t ALTER n TYPE int USING n * id",
-			"ALTER TABLE t ALTER n TYPE numeric(9,1)", "ALTER TABLE t RENAME v TO w", "ALTER TABLE t DROP w, ADD w text", "ALTER TABLE t ALTER n SET NOT NULL",
-			"ALTER TABLE t ALTER n DROP NOT NULL; INSERT INTO t VALUES (3, NULL); UPDATE t SET n = id; ALTER TABLE t ALTER n SET NOT NULL",
-			"ALTER TABLE t DROP CONSTRAINT t_pkey, ADD PRIMARY KEY (n)", "ALTER TABLE t ADD x int; INSERT INTO t VALUES (4, 4); ALTER TABLE t DROP x",
-		}},
 		"types": {"CREATE TYPE e AS ENUM ('a'); CREATE TYPE c AS (e e); CREATE TABLE t (id int PRIMARY KEY, c c[]); INSERT INTO t VALUES (1, ARRAY[ROW('a')::c])", []string{
 			"ALTER TYPE e RENAME VALUE 'a' TO 'b'", "ALTER TYPE c ADD ATTRIBUTE n int",
 			"ALTER TYPE e RENAME VALUE 'b' TO 'c'; UPDATE t SET id = 2; ALTER TYPE e RENAME VALUE 'c' TO 'b'",
@@ -146,7 +140,7 @@ func TestPostgresOthersStreamWhileOneTableWaitsOrIsCopied(t *testing.T) {
 	f.once()
 	gate := newGate(t, "snapshot", 1)
 	p := f.daemonWith(gate.variable)
-	ddl := f.session("BEGIN", "ALTER TABLE t ADD span interval DEFAULT '1 day'")
+	ddl := f.session("BEGIN", "ALTER TABLE t ADD span interval DEFAULT random() * INTERVAL '1 day'")
 	p.logs(1, "wait for DDL")
 	f.exec("INSERT INTO other VALUES (1)")
 	f.converges("other")

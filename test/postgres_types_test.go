@@ -137,6 +137,8 @@ func buildTypeLakes(f *fixture, all []typeCase, literal func(typeCase, string) s
 	}
 	require.Equal(f.t, 1, p.stop().count("msg=copied"))
 	lakes.copied.start("TZ=America/St_Johns", "backfill", "--table", name).exits(0)
+	lakes.copied.verified("--table", name)
+	lakes.logged.verified("--table", name)
 	return lakes
 }
 
@@ -193,6 +195,7 @@ func TestPostgresCopyAndLogAgreeOnRandomValues(t *testing.T) {
 			f.exec("DELETE FROM t", "INSERT INTO t "+rows)
 			f.once().neverCopied()
 			f.equal("t")
+			f.verified()
 		})
 	}
 }
@@ -253,6 +256,7 @@ func TestPostgresInfinitiesAreCountedAndKeepTheirRowsApart(t *testing.T) {
 	f.exec("INSERT INTO t VALUES ('-infinity', 'early')")
 	f.once().neverCopied()
 	require.EqualValues(t, 2, f.checkpoint().Tables[0].Clamped)
+	f.verified()
 	f.exec("DELETE FROM t WHERE note = 'open'")
 	f.once()
 	f.equal("t")
@@ -278,6 +282,7 @@ func TestPostgresDatabaseEncodings(t *testing.T) {
 				f.equal(text)
 				f.once("--type", "raw.v=binary")
 				require.Equal(t, `"7" "e9"`, rowText(f.scan("raw").Rows[0]))
+				f.verified("--type", "raw.v=binary")
 			}
 		})
 	}

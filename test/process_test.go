@@ -45,12 +45,17 @@ func (b *lockedBuffer) String() string {
 // start runs tailrace. Arguments of the form NAME=value that come first are environment variables.
 func start(t *testing.T, arguments ...string) *process {
 	t.Helper()
+	return startProgram(t, binary, arguments...)
+}
+
+func startProgram(t *testing.T, program string, arguments ...string) *process {
+	t.Helper()
 	var environment []string
 	for ; len(arguments) > 0 && strings.Contains(arguments[0], "="); arguments = arguments[1:] {
 		environment = append(environment, arguments[0])
 	}
 	p := &process{t: t, done: make(chan struct{})}
-	command := testlab.Command(filepath.Dir(binary), filepath.Base(binary), arguments...)
+	command := testlab.Command(filepath.Dir(program), filepath.Base(program), arguments...)
 	command.Env, command.Stdout, command.Stderr = append(command.Env, environment...), &p.stdout, &p.stderr
 	require.NoError(t, command.Start())
 	p.pid = command.Process.Pid

@@ -1,120 +1,101 @@
 package mysql
 
 import (
-	"context"
+	"bytes"
+	"errors"
 	"slices"
 
-	"github.com/go-mysql-org/go-mysql/mysql"
-
+	"github.com/tailrace-cdc/tailrace/cdc"
 	my "github.com/tailrace-cdc/tailrace/internal/mysql"
+	"github.com/tailrace-cdc/tailrace/internal/problem"
 	"github.com/tailrace-cdc/tailrace/internal/table"
 )
 
-// trigger is a change to a parent table that cascades to a child. InnoDB logs only the parent's row.
-type trigger struct {
-	parent  table.Name
-	deletes bool
-	// updates holds the places of the columns whose change cascades.
-	updates []int
+var errCascade = errors.New("a foreign key may have changed its rows, in a way that the lake cannot tell")
+
+// child is a link of a followed table, as changes to one other table can set it off.
+type child struct {
+	*track
+	link
+	cascade table.Cascade
+	// direct reports that the other table is the parent. above holds the places of its triggers in Above.
+	direct bool
+	above  []int
+	// decoders gives the cells that the child has for the parent's values.
+	decoders []my.Decode
 }
 
-type foreignKey struct {
-	parent              table.Name
-	columns, referenced []string
-	onDelete, onUpdate  string // CASCADE, SET or nothing
+func (d *decoder) differs(place int) bool {
+	return place < 0 || place >= len(d.before) || !bytes.Equal(d.before[place], d.after[place]) || (d.before[place] == nil) != (d.after[place] == nil)
 }
 
-// parent is a table as far as cascades need it.
-type parent struct {
-	columns []string
-	keys    []foreignKey
-}
-
-// triggersOf returns all that can change a table's rows by cascades, through any number of tables.
-func (v *survey) triggersOf(ctx context.Context, name table.Name) (triggers []trigger, err error) {
-	// An effect is the deletion of a table's rows, or a change to one of its columns.
-	type effect struct {
-		table  table.Name
-		column string
+// cascade tells each child what the row being read has done to it.
+func (d *decoder) cascade(m *tableMap, op cdc.Op) error {
+	d.serial++
+	fires := func(place int) bool {
+		return op == cdc.Delete && place == deletion || op == cdc.Update && place != deletion && d.differs(place)
 	}
-	const deleted, anyColumn = "", "\x00"
-	effects := []effect{{name, deleted}, {name, anyColumn}}
-	reach := func(e effect) {
-		if !slices.Contains(effects, e) {
-			effects = append(effects, e)
+	for _, c := range m.watched.children {
+		direct := c.direct && (op == cdc.Delete && c.OnDelete != table.Restrict || c.OnUpdate != table.Restrict && slices.ContainsFunc(c.Places, fires))
+		indirect := slices.ContainsFunc(c.above, fires)
+		if !direct && !indirect || !d.wants(c.track) {
+			continue
 		}
-	}
-	for i := 0; i < len(effects); i++ {
-		e := effects[i]
-		t, err := v.readParent(ctx, e.table)
-		if err != nil {
-			return nil, err
+		if d.rewinding || !c.Exact || indirect && !c.Indirect {
+			d.fault(c.track, errCascade)
+			continue
 		}
-		if i >= 2 && e.column == deleted {
-			triggers = append(triggers, trigger{parent: e.table, deletes: true})
-		} else if i >= 2 {
-			triggers = append(triggers, trigger{parent: e.table, updates: []int{slices.Index(t.columns, e.column)}})
-		}
-		for _, key := range t.keys {
-			changes := e.column == anyColumn || slices.Contains(key.columns, e.column)
-			if e.column == deleted && key.onDelete == "CASCADE" || changes && key.onDelete == "SET" {
-				if reach(effect{key.parent, deleted}); key.parent == name {
-					triggers = append(triggers, trigger{parent: name, deletes: true})
-				}
-			}
-			for _, column := range key.referenced {
-				if changes && key.onUpdate != "" {
-					reach(effect{key.parent, column})
-				}
+		d.touch(c.track)
+		changes := d.out.Changes(c.handle, d.transaction)
+		if direct {
+			if err := d.appendCascade(changes, m, c, op); problem.IsTransient(err) {
+				return err
+			} else if err != nil {
+				d.fault(c.track, errCascade)
 			}
 		}
-	}
-	return triggers, nil
-}
-
-// readParent reads SHOW CREATE TABLE, since information_schema hides foreign keys from users who can only read.
-func (v *survey) readParent(ctx context.Context, name table.Name) (*parent, error) {
-	if known := v.parents[name]; known != nil {
-		return known, nil
-	}
-	rows, err := v.conn.Query(ctx, "SHOW CREATE TABLE "+my.Qualified(name))
-	switch {
-	case my.IsDenied(err):
-		return nil, v.Unreadable(name)
-	case my.Code(err) == mysql.ER_NO_SUCH_TABLE && len(v.parents) > 0:
-		return &parent{}, nil
-	case err != nil:
-		return nil, err
-	}
-	v.parents[name] = parseDefinition(name.Namespace, tokenize(rows[0][1], true))
-	return v.parents[name], nil
-}
-
-// parseDefinition reads the server's own spelling of a table, in which all names are quoted.
-func parseDefinition(database string, t tokens) *parent {
-	p, depth := &parent{}, 0
-	for i, token := range t {
-		switch {
-		case token.is("("):
-			depth++
-		case token.is(")"):
-			if depth--; depth == 0 {
-				return p
-			}
-		case depth == 1 && token.quoted && (t.at(i-1).is("(") || t.at(i-1).is(",")):
-			p.columns = append(p.columns, fold(token.text))
-		case token.is("FOREIGN"):
-			p.keys = append(p.keys, foreignKey{columns: t.list(i + 2)})
-		case token.is("REFERENCES") && len(p.keys) > 0:
-			key := &p.keys[len(p.keys)-1]
-			var next int
-			key.parent, next = t.name(i+1, database)
-			key.referenced = t.list(next)
-		case len(p.keys) > 0 && (token.is("CASCADE") || token.is("SET")) && t.at(i-1).is("DELETE"):
-			p.keys[len(p.keys)-1].onDelete = token.text
-		case len(p.keys) > 0 && (token.is("CASCADE") || token.is("SET")) && t.at(i-1).is("UPDATE"):
-			p.keys[len(p.keys)-1].onUpdate = token.text
+		if indirect {
+			changes.Caused(d.serial)
+			changes.Append(cdc.Indirect, nil, nil)
 		}
 	}
-	return p
+	return nil
+}
+
+func (d *decoder) appendCascade(changes *cdc.Changes, m *tableMap, c *child, op cdc.Op) error {
+	var after [][]byte
+	before, err := d.referenced(m, c, d.before)
+	if op == cdc.Update && err == nil {
+		after, err = d.referenced(m, c, d.after)
+	}
+	if err == nil {
+		changes.AppendCascade(c.cascade, d.serial, before, after)
+	}
+	return err
+}
+
+// referenced decodes the parent's values as if they were the child's, whose types are the same but for their lengths.
+func (d *decoder) referenced(m *tableMap, c *child, values [][]byte) ([][]byte, error) {
+	cells := make([][]byte, len(c.Places))
+	for i, place := range c.Places {
+		own := &c.description.Columns[c.link.Columns[i]]
+		if place >= len(m.fields) || !m.fields[place].holds(&own.Column) || own.Type == "binary" && int(m.fields[place].meta[1]) != own.Bytes {
+			return nil, errCascade
+		}
+		if i == len(c.decoders) {
+			decode, err := d.decoderFor(c.handle.Name, &own.Column, own.Lake.Type)
+			if err != nil {
+				return nil, err
+			}
+			c.decoders = append(c.decoders, decode)
+		}
+		if values[place] == nil {
+			continue
+		}
+		var err error
+		if cells[i], err = c.decoders[i](nil, values[place]); err != nil || len(cells[i]) == 0 { // the all-zero date is NULL in the lake
+			return nil, errCascade
+		}
+	}
+	return cells, nil
 }

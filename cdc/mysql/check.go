@@ -26,7 +26,7 @@ func (s *Source) Check(ctx context.Context, resume cdc.Resume) (problems problem
 		if err != nil {
 			return err
 		}
-		problems = checkSettings(c, settings).With(catalog.Inventory().Check(s.options.Tables, s.options.Types)...)
+		problems = checkSettings(c, settings).With(catalog.Inventory().Recheck(s.options.Tables, s.options.Types, resume.Vetted)...)
 		if cmp.Or(settings["log_replica_updates"], settings["log_slave_updates"]) != "ON" && isReplica(ctx, c) {
 			problems = append(problems, problem.New("the source is a replica that does not log what it applies").
 				Fix("follow the primary, or set log_slave_updates = ON in the server's configuration and restart it"))

@@ -34,12 +34,20 @@ type decoder struct {
 	began       my.Position
 	// explicit reports that the transaction goes on until a commit, and not for just one statement.
 	explicit bool
-	touched  []*cdc.Table
+	// twoPhase reports that it is one of the steps in which MariaDB can log an ALTER.
+	twoPhase bool
+	touched  []*track
 
+	tracks map[*cdc.Table]*track
 	tables map[table.Name]*watched
 	maps   map[uint64]*tableMap
-	// floors holds, in a replay, each table's last transaction that is to be skipped.
-	floors map[*cdc.Table]my.Position
+	// serial counts the changes that may cascade.
+	serial int64
+	// rewinding reports a second reading for some tables alone, which cannot follow DDL and cascades.
+	rewinding bool
+	// onStatement, if set, takes the statements.
+	onStatement func(statement)
+	ahead       lookahead
 
 	xa       *prepared // the XA transaction being read
 	prepared map[string]*prepared
@@ -48,40 +56,10 @@ type decoder struct {
 	before, after [][]byte // the values of the row being read
 }
 
-// watched is a table whose changes matter: for its own sake, or because they cascade.
-type watched struct {
-	table    *cdc.Table
-	children map[*cdc.Table][]trigger
-}
-
 func (l *log) newDecoder(ctx context.Context, from my.Position, out *cdc.Outbox, tables []*cdc.Table) *decoder {
 	d := &decoder{ctx: ctx, log: l, out: out, at: from, gtids: my.ParseGTIDs(from.GTIDs), prepared: map[string]*prepared{}}
 	d.follow(tables)
 	return d
-}
-
-func (d *decoder) key(name table.Name) table.Name {
-	if d.log.dialect.foldsNames {
-		return table.Name{Namespace: fold(name.Namespace), Table: fold(name.Table)}
-	}
-	return name
-}
-
-func (d *decoder) follow(tables []*cdc.Table) {
-	d.tables, d.maps = map[table.Name]*watched{}, map[uint64]*tableMap{}
-	watch := func(name table.Name) *watched {
-		if name = d.key(name); d.tables[name] == nil {
-			d.tables[name] = &watched{children: map[*cdc.Table][]trigger{}}
-		}
-		return d.tables[name]
-	}
-	for _, t := range tables {
-		watch(t.Name).table = t
-		for _, trigger := range nativeOf(t).triggers {
-			parent := watch(trigger.parent)
-			parent.children[t] = append(parent.children[t], trigger)
-		}
-	}
 }
 
 func (d *decoder) position() my.Position {
@@ -156,7 +134,7 @@ func (d *decoder) decode(event []byte) error {
 	case replication.XID_EVENT:
 		d.transaction = ""
 	case replication.QUERY_EVENT, replication.MARIADB_QUERY_COMPRESSED_EVENT:
-		return d.query(body, kind != replication.QUERY_EVENT)
+		return d.query(event, kind != replication.QUERY_EVENT)
 	case replication.XA_PREPARE_LOG_EVENT:
 		return d.prepare(body)
 	case replication.TRANSACTION_PAYLOAD_EVENT:
@@ -187,10 +165,10 @@ func (d *decoder) begin(event []byte) error {
 	}
 	// No boundary lies inside a transaction, so any offset inside it stands for it.
 	at := my.Position{File: d.at.File, Offset: max(d.at.Offset, d.began.Offset+1), HasGTIDs: d.at.HasGTIDs}
-	d.explicit, d.touched, d.xa = false, d.touched[:0], nil
+	d.explicit, d.twoPhase, d.touched, d.xa = false, false, d.touched[:0], nil
 	switch kind, body := typeOf(event), event[headerSize:]; {
 	case kind == replication.MARIADB_GTID_EVENT && len(body) >= 13:
-		const standalone, preparesXA = 1, 64
+		const standalone, grouped, preparesXA, alterSteps = 1, 2, 64, 2 | 4 | 8
 		gtid := mysql.MariadbGTID{DomainID: binary.LittleEndian.Uint32(body[8:]), ServerID: binary.LittleEndian.Uint32(event[5:]), SequenceNumber: binary.LittleEndian.Uint64(body)}
 		if last := d.gtids.MariaDB[gtid.DomainID]; gtid.SequenceNumber <= last.SequenceNumber && d.at.HasGTIDs {
 			return cdc.Lost("the source's GTIDs run backwards at %s; set gtid_strict_mode", gtid.String())
@@ -198,6 +176,8 @@ func (d *decoder) begin(event []byte) error {
 		d.gtids.MariaDB[gtid.DomainID], at.GTIDs, d.explicit = gtid, gtid.String(), body[12]&standalone == 0
 		if body[12]&preparesXA != 0 {
 			d.xa = &prepared{}
+		} else if extra := 13 + 4*int(body[12]&grouped); extra < len(body) { // after the 8 bytes of a group's id
+			d.twoPhase = body[extra]&alterSteps != 0
 		}
 	case !at.HasGTIDs:
 	case kind == replication.GTID_EVENT && len(body) >= 25:
@@ -216,36 +196,4 @@ func (d *decoder) begin(event []byte) error {
 	}
 	d.transaction, d.out.CommitTime = at.Text(), commitTime(event)
 	return nil
-}
-
-// wants reports whether the transaction's effect on a followed table is to be delivered.
-func (d *decoder) wants(t *cdc.Table) bool {
-	floor, hasFloor := d.floors[t]
-	return t != nil && (!hasFloor || !floor.Covers(my.ParsePosition(d.transaction)))
-}
-
-func (d *decoder) fault(t *cdc.Table, cause error) {
-	if d.wants(t) {
-		d.out.Fault(t, d.transaction, cause)
-	}
-}
-
-// faultFamily gives up on a table, and on those to which its changes cascade.
-func (d *decoder) faultFamily(w *watched, cause error) {
-	d.fault(w.table, cause)
-	for child := range w.children {
-		d.fault(child, cause)
-	}
-}
-
-func (d *decoder) faultAll(cause error) {
-	for _, w := range d.tables {
-		d.fault(w.table, cause)
-	}
-}
-
-func (d *decoder) faultTouched(cause error) {
-	for _, t := range d.touched {
-		d.fault(t, cause)
-	}
 }

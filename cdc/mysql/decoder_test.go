@@ -35,7 +35,7 @@ func TestOffsetsOnlyGrow(t *testing.T) {
 
 func TestIncidentCopiesEveryTable(t *testing.T) {
 	var faults []cdc.Event
-	followed := &cdc.Table{Native: &native{}}
+	followed := &cdc.Table{}
 	d := (&log{}).newDecoder(context.Background(), my.Position{File: "binlog.000001", Offset: 500},
 		cdc.NewOutbox(func(event cdc.Event) bool { faults = append(faults, event); return true }), []*cdc.Table{followed})
 	require.NoError(t, d.decode(event(replication.INCIDENT_EVENT, 500)))

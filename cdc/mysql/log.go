@@ -125,6 +125,9 @@ func (l *log) Read(ctx context.Context) iter.Seq2[cdc.Event, error] {
 					return false, err
 				}
 			}
+			if err := d.review(); err != nil {
+				return false, err
+			}
 			// A reader cannot be started past 4 GiB, so there the boundary waits for the next file.
 			if (idle || out.Due()) && d.at.Offset < 1<<32 {
 				if at := d.position().Text(); at != delivered || out.Inside() {
@@ -145,11 +148,14 @@ func (l *log) Read(ctx context.Context) iter.Seq2[cdc.Event, error] {
 func (l *log) takeUp(d *decoder) error {
 	l.mu.Lock()
 	here := d.position()
-	ready := slices.DeleteFunc(slices.Clone(l.joining), func(t *cdc.Table) bool { return !here.Covers(nativeOf(t).surveyedAt.Coordinates()) })
+	ready := slices.DeleteFunc(slices.Clone(l.joining), func(t *cdc.Table) bool { return !here.Covers(nativeOf(t).from.to) })
 	l.mu.Unlock()
 	if len(ready) > 0 {
 		if err := l.rewind(d, ready); err != nil {
 			return err
+		}
+		if d.out.Inside() && d.at.Offset < 1<<32 { // or a copy could be published at this position without those changes
+			d.out.Boundary(here.Text())
 		}
 	}
 	l.mu.Lock()

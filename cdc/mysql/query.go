@@ -10,17 +10,19 @@ import (
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
+	"github.com/tailrace-cdc/tailrace/cdc"
+	my "github.com/tailrace-cdc/tailrace/internal/mysql"
 	"github.com/tailrace-cdc/tailrace/internal/table"
 )
 
 var (
-	errDDL        = errors.New("DDL on the source named it, or a table whose changes cascade to it")
 	errStatement  = errors.New("a session logged a statement in place of its rows")
 	errRolledBack = errors.New("a transaction rolled back changes that it had logged")
 )
 
-func (d *decoder) query(body []byte, compressed bool) error {
+func (d *decoder) query(event []byte, compressed bool) error {
 	const fixedPart = 13
+	body := event[headerSize:]
 	if len(body) < fixedPart || d.transaction == "" {
 		return errMalformed
 	}
@@ -54,7 +56,9 @@ func (d *decoder) query(body []byte, compressed bool) error {
 			return err
 		}
 	default:
-		d.statement(sql, string(database))
+		if err := d.statement(d.parseStatement(event, body[fixedPart:start], sql, string(database))); err != nil {
+			return err
+		}
 	}
 	if !d.explicit {
 		d.transaction = ""
@@ -62,29 +66,60 @@ func (d *decoder) query(body []byte, compressed bool) error {
 	return nil
 }
 
-func (d *decoder) statement(sql, database string) {
+// parseStatement reads a statement as its session's sql_mode says, which is the second of the event's variables.
+func (d *decoder) parseStatement(event, variables []byte, sql, database string) statement {
+	const (
+		modeCode, modeStart                   = 1, 6
+		noBackslashEscapes, emptyStringIsNull = 1 << 20, 1 << 32
+		temporaryTable                        = 4
+	)
+	var mode uint64
+	hasMode := len(variables) >= modeStart+8 && variables[0] == 0 && variables[modeStart-1] == modeCode
+	if hasMode {
+		mode = binary.LittleEndian.Uint64(variables[modeStart:])
+	}
+	s := statement{at: my.ParsePosition(d.transaction).Coordinates(), tokens: tokenize(sql, mode&noBackslashEscapes == 0)}
+	s.effect = effectOf(s.tokens, database)
+	s.unknown = s.unknown || !hasMode && strings.Contains(sql, `\`)
+	failed := binary.LittleEndian.Uint16(event[headerSize+9:]) != 0
+	s.doubtful = !hasMode || failed || d.twoPhase || event[17]&temporaryTable != 0 || d.log.dialect.mariaDB && mode&emptyStringIsNull != 0
+	return s
+}
+
+func (d *decoder) statement(s statement) error {
+	if d.onStatement != nil {
+		d.onStatement(s)
+		return nil
+	}
 	d.log.stale.Store(true)
-	// The session's sql_mode decides where strings end, so both readings count.
-	readings := []tokens{tokenize(sql, true)}
-	if strings.Contains(sql, `\`) {
-		readings = append(readings, tokenize(sql, false))
+	if s.unknown && d.xa != nil {
+		d.xa.opaque = true
+	} else if s.unknown {
+		d.faultAll(errStatement)
 	}
-	for i, reading := range readings {
-		e := effectOf(reading, database)
-		if e.unknown && d.xa != nil {
-			d.xa.opaque = true
-		} else if e.unknown {
-			d.faultAll(errStatement)
-		}
-		if w := d.tables[d.key(e.truncated)]; w != nil && d.wants(w.table) && i == 0 {
-			d.out.Changes(w.table, d.transaction).AppendTruncate()
-		}
-		for name, w := range d.tables {
-			if d.named(name, e) {
-				d.faultFamily(w, errDDL)
+	if w := d.tables[d.key(s.truncated)]; w != nil && d.wants(w.table) {
+		d.out.Changes(w.table.handle, d.transaction).Append(cdc.Truncate, nil, nil)
+	}
+	altered := false
+	for _, t := range d.tracks {
+		if d.wants(t) && d.concerns(s, t.handle.Name, t.description) {
+			if err := d.alter(t, s); err != nil {
+				return err
 			}
+			altered = true
 		}
 	}
+	if altered {
+		d.watch()
+	}
+	return nil
+}
+
+// concerns reports whether DDL names a table, or one whose changes cascade to it.
+func (d *decoder) concerns(s statement, name table.Name, descriptions ...description) bool {
+	return d.named(name, s.effect) || slices.ContainsFunc(descriptions, func(described description) bool {
+		return slices.ContainsFunc(described.ancestors(), func(ancestor table.Name) bool { return d.named(ancestor, s.effect) })
+	})
 }
 
 func (d *decoder) named(name table.Name, e effect) bool {
@@ -92,6 +127,7 @@ func (d *decoder) named(name table.Name, e effect) bool {
 	garbled := func(other table.Name) bool {
 		return !utf8.ValidString(other.String()) && strings.ContainsFunc(name.String(), func(r rune) bool { return r >= utf8.RuneSelf })
 	}
+	name = d.key(name)
 	return garbled(e.truncated) || slices.ContainsFunc(e.altered, func(other table.Name) bool {
 		other = d.key(other)
 		return other == name || other.Table == "" && other.Namespace == name.Namespace || garbled(other)

@@ -1,11 +1,16 @@
 package mysql
 
 import (
+	"context"
+	"errors"
+	"maps"
 	"slices"
+	"strconv"
+	"strings"
+	"time"
 
 	"github.com/tailrace-cdc/tailrace/cdc"
 	my "github.com/tailrace-cdc/tailrace/internal/mysql"
-	"github.com/tailrace-cdc/tailrace/internal/table"
 )
 
 // rewind delivers the changes to some tables that the reader has passed but that may not be visible yet.
@@ -28,29 +33,69 @@ func (l *log) rewind(d *decoder, tables []*cdc.Table) error {
 	if err != nil || visible.Covers(here) || len(tables) == 0 {
 		return err
 	}
+	rewound := func(out *cdc.Outbox) *decoder {
+		again := l.newDecoder(d.ctx, visible, out, tables)
+		again.rewinding = true
+		return again
+	}
 	if l.dialect.mariaDB || visible.HasGTIDs {
-		return l.newDecoder(d.ctx, visible, d.out, tables).runTo(here)
+		return rewound(d.out).runTo(here)
 	}
 
-	// The file may hold old DDL. That waited for all earlier writers, so only what follows it can be invisible.
-	// A first pass finds, for each table, the last transaction that cannot be replayed.
-	floors, changed := map[*cdc.Table]table.Position{}, false
+	// A first pass finds, for each table, the last transaction in the file that cannot be replayed. The copy must see that one.
+	// It does if that is DDL, which the table's description has waited for.
+	floors, changed := map[*cdc.Table]cdc.Event{}, false
 	trial := cdc.NewOutbox(func(event cdc.Event) bool {
 		if changed = changed || event.Changes != nil; event.Fault != nil {
-			floors[event.Table] = event.At
+			floors[event.Table] = event
 		}
 		return true
 	})
-	err = l.newDecoder(d.ctx, visible, trial, tables).runTo(here)
+	err = rewound(trial).runTo(here)
+	if err == nil && slices.ContainsFunc(slices.Collect(maps.Values(floors)), func(last cdc.Event) bool { return !errors.Is(last.Fault, cdc.ErrAltered) }) {
+		err = l.awaitHeldCommits(d.ctx)
+	}
 	if trial.Boundary(""); err != nil || !changed {
 		return err
 	}
-	replay := l.newDecoder(d.ctx, visible, d.out, tables)
-	replay.floors = map[*cdc.Table]my.Position{}
-	for t, at := range floors {
-		replay.floors[t] = my.ParsePosition(at)
+	replay := rewound(d.out)
+	for t, last := range floors {
+		replay.tracks[t].floor = new(my.ParsePosition(last.At))
 	}
 	return replay.runTo(here)
+}
+
+// awaitHeldCommits returns once semi-synchronous replication holds back none of the commits that have been logged.
+// They pass in groups, in order, and no more than three groups are under way at a time.
+func (l *log) awaitHeldCommits(ctx context.Context) error {
+	const groups = 4
+	for first, calm := -1, 0; calm < 2; time.Sleep(20 * time.Millisecond) {
+		var rows [][]string
+		err := l.session.Do(ctx, func(c *my.Conn) (err error) {
+			rows, err = c.Query(ctx, "SHOW GLOBAL STATUS LIKE 'Rpl_semi_sync_%'")
+			return err
+		})
+		if len(rows) == 0 {
+			return err
+		}
+		var waiting, passed int
+		for _, row := range rows {
+			if count, _ := strconv.Atoi(row[1]); strings.HasSuffix(row[0], "_wait_sessions") { // the others are not all numbers
+				waiting += count
+			} else if strings.HasSuffix(row[0], "_tx_waits") {
+				passed += count
+			}
+		}
+		if calm++; waiting > 0 {
+			calm = 0
+		}
+		if first < 0 {
+			first = passed
+		} else if passed >= first+groups {
+			break
+		}
+	}
+	return nil
 }
 
 // findPrepared searches back through the binlog for an XA transaction that was prepared before the reader started.

@@ -1,7 +1,6 @@
 package mysql
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/binary"
 	"errors"
@@ -18,7 +17,6 @@ import (
 
 var (
 	errIncompleteRow = errors.New("a session logged only part of a row")
-	errCascade       = errors.New("a foreign key may have changed its rows, which the binlog leaves out")
 )
 
 // rowFormat is the form of a rows event.
@@ -71,10 +69,10 @@ func (d *decoder) rows(format rowFormat, body []byte) (err error) {
 			return fmt.Errorf("%w: %w", errMalformed, err)
 		}
 	}
-	const noForeignKeyChecks = 2
-	cascades := body[6]&noForeignKeyChecks == 0 && len(m.watched.children) > 0
+	const noForeignKeyChecks, cascadesAreLogged = 2, 16 // the second since MySQL 9.6
+	cascades := body[6]&noForeignKeyChecks == 0 && (d.log.dialect.mariaDB || body[6]&cascadesAreLogged == 0) && format.op != cdc.Insert
 	switch {
-	case (m.mismatch != nil || !whole) && format.op == cdc.Insert:
+	case (m.mismatch != nil || !whole) && !cascades:
 		d.fault(m.watched.table, cmp.Or(m.mismatch, errIncompleteRow))
 	case m.mismatch != nil || !whole:
 		d.faultFamily(m.watched, cmp.Or(m.mismatch, errIncompleteRow))
@@ -86,10 +84,11 @@ func (d *decoder) rows(format rowFormat, body []byte) (err error) {
 
 func (d *decoder) eachRow(m *tableMap, op cdc.Op, data []byte, cascades bool) error {
 	t := m.watched.table
-	if !d.wants(t) {
+	if m.decoders == nil || !d.wants(t) {
+		d.fault(t, errOtherColumns)
 		t = nil
-	} else if !slices.Contains(d.touched, t) {
-		d.touched = append(d.touched, t)
+	} else {
+		d.touch(t)
 	}
 	for len(data) > 0 {
 		size, ok := len(data), false
@@ -99,41 +98,28 @@ func (d *decoder) eachRow(m *tableMap, op cdc.Op, data []byte, cascades bool) er
 		if !ok {
 			return errMalformed
 		}
-		if cascades {
-			d.checkCascades(m.watched, op)
+		if t != nil {
+			changes := d.out.Changes(t.handle, d.transaction)
+			rows := len(changes.Ops)
+			if err := d.appendChange(m, changes, op); problem.IsTransient(err) {
+				return err
+			} else if err != nil {
+				changes.Rollback(rows)
+				d.fault(t, err)
+			}
 		}
-		if t == nil {
-			continue
-		}
-		changes := d.out.Changes(t, d.transaction)
-		rows := len(changes.Ops)
-		if err := d.appendChange(m, changes, op); problem.IsTransient(err) {
-			return err
-		} else if err != nil {
-			changes.Rollback(rows)
-			d.fault(t, err)
+		if cascades && len(m.watched.children) > 0 {
+			if err := d.cascade(m, op); err != nil {
+				return err
+			}
 		}
 		d.out.Added(size - len(data) + 4*len(m.fields))
 	}
 	return nil
 }
 
-func (d *decoder) differs(place int) bool {
-	return place < 0 || place >= len(d.before) || !bytes.Equal(d.before[place], d.after[place]) || (d.before[place] == nil) != (d.after[place] == nil)
-}
-
-func (d *decoder) checkCascades(parent *watched, op cdc.Op) {
-	for child, triggers := range parent.children {
-		if slices.ContainsFunc(triggers, func(t trigger) bool {
-			return op == cdc.Delete && t.deletes || op == cdc.Update && slices.ContainsFunc(t.updates, d.differs)
-		}) {
-			d.fault(child, errCascade)
-		}
-	}
-}
-
 func (d *decoder) appendChange(m *tableMap, changes *cdc.Changes, op cdc.Op) error {
-	layout := nativeOf(m.watched.table).layout
+	layout := m.watched.table.layout
 	if op != cdc.Update {
 		return m.appendRow(changes, layout, op, d.before)
 	}

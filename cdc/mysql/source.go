@@ -5,7 +5,6 @@ import (
 	"context"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/tailrace-cdc/tailrace/cdc"
 	my "github.com/tailrace-cdc/tailrace/internal/mysql"
@@ -18,9 +17,8 @@ type Source struct {
 	options cdc.Options
 
 	// All DDL is in the log, so the last survey holds until the log shows some, or it has grown old.
-	surveyed   []*cdc.Table
-	surveyedAt time.Time
-	stale      atomic.Bool
+	latest atomic.Pointer[surveyed]
+	stale  atomic.Bool
 
 	charsets sync.Map // of *charset by name
 }

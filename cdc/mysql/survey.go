@@ -2,7 +2,6 @@ package mysql
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -18,12 +17,23 @@ import (
 // surveyLife is how long DDL that is kept out of the log, or a new grant, can go unnoticed.
 const surveyLife = 30 * time.Second
 
-// native is what decoding a table takes.
+// surveyed is the selected tables as described while the end of the log went from one position to another.
+type surveyed struct {
+	tables   []cdc.Table
+	from, to my.Position
+	time     time.Time
+}
+
+func (s *surveyed) table(name table.Name) (t cdc.Table, followable bool) {
+	if i := slices.IndexFunc(s.tables, func(t cdc.Table) bool { return t.Name == name }); i >= 0 {
+		t = s.tables[i]
+	}
+	return t, t.Schema != nil
+}
+
 type native struct {
-	layout   *my.Layout
-	triggers []trigger
-	// surveyedAt is the end of the log once the table had been described.
-	surveyedAt my.Position
+	description
+	from *surveyed
 }
 
 func nativeOf(t *cdc.Table) *native { return t.Native.(*native) }
@@ -31,19 +41,39 @@ func nativeOf(t *cdc.Table) *native { return t.Native.(*native) }
 type survey struct {
 	*Source
 	*my.Catalog
-	conn    *my.Conn
-	parents map[table.Name]*parent
+	conn        *my.Conn
+	definitions map[table.Name]*definition
+	result      *surveyed
 }
 
 // Survey implements cdc.Source.
-func (s *Source) Survey(ctx context.Context) ([]*cdc.Table, error) {
-	if !s.stale.Swap(false) && time.Since(s.surveyedAt) < surveyLife {
-		return s.surveyed, nil
+func (s *Source) Survey(ctx context.Context) (tables []*cdc.Table, err error) {
+	latest := s.latest.Load()
+	if s.stale.Swap(false) || latest == nil || time.Since(latest.time) > surveyLife {
+		if latest, err = s.survey(ctx, nil); err != nil {
+			s.stale.Store(true)
+			return nil, err
+		}
+		s.latest.Store(latest)
 	}
-	var tables []*cdc.Table
-	s.surveyedAt = time.Time{}
-	err := s.session.Do(ctx, func(c *my.Conn) (err error) {
-		v := survey{Source: s, conn: c, parents: map[table.Name]*parent{}}
+	for _, t := range latest.tables {
+		tables = append(tables, &t)
+	}
+	return tables, nil
+}
+
+// survey first waits for the DDL that has been logged on some tables, since that holds its lock until it is visible.
+func (s *Source) survey(ctx context.Context, settled []table.Name) (*surveyed, error) {
+	result := &surveyed{time: time.Now()}
+	return result, s.session.Do(ctx, func(c *my.Conn) error {
+		status, err := c.Status(ctx)
+		for i := 0; i < len(settled) && !problem.IsTransient(err); i++ {
+			err = c.Exec(ctx, "SHOW CREATE TABLE "+my.Qualified(settled[i]))
+		}
+		if result.from = status.Coordinates(); problem.IsTransient(err) { // Check, or the survey itself, reports the others
+			return err
+		}
+		v := survey{Source: s, conn: c, definitions: map[table.Name]*definition{}, result: result}
 		if v.Catalog, err = s.server.ReadCatalog(ctx, c, s.options.Tables); err != nil {
 			return err
 		}
@@ -56,23 +86,14 @@ func (s *Source) Survey(ctx context.Context) ([]*cdc.Table, error) {
 			} else if err != nil {
 				return err
 			}
-			tables = append(tables, described)
+			result.tables = append(result.tables, *described)
 		}
-		status, err := c.Status(ctx)
-		for _, t := range tables {
-			if t.Problem == nil {
-				nativeOf(t).surveyedAt = status.Position
-			}
-		}
-		if problem.IsTransient(err) { // Check reports the others
+		status, err = c.Status(ctx)
+		if result.to = status.Coordinates(); problem.IsTransient(err) {
 			return err
 		}
 		return nil
 	})
-	if err == nil {
-		s.surveyed, s.surveyedAt = tables, time.Now()
-	}
-	return tables, err
 }
 
 func (v *survey) describe(ctx context.Context, t *my.Table) (*cdc.Table, error) {
@@ -99,31 +120,36 @@ func (v *survey) describe(ctx context.Context, t *my.Table) (*cdc.Table, error) 
 	if unfit != nil {
 		return nil, unfit
 	}
-	triggers, err := v.triggersOf(ctx, t.Name)
-	if err != nil {
+	n := &native{from: v.result}
+	for _, c := range t.Columns {
+		n.Columns = append(n.Columns, column{Column: *c})
+		if i := slices.Index(columns, c); i >= 0 {
+			n.Columns[len(n.Columns)-1].Lake = &layout.Schema.Columns[i]
+		}
+	}
+	for _, c := range t.Key {
+		n.Key = append(n.Key, slices.Index(t.Columns, c))
+	}
+	var err error
+	if n.Links, err = v.linksOf(ctx, t.Name, n.description); err != nil {
 		return nil, err
 	}
-	shape := fmt.Sprintln(layout.Schema.Columns, layout.Schema.Key, triggers)
-	for _, column := range t.Columns {
-		shape += fmt.Sprintln(*column)
-	}
-	described.Schema, described.Fingerprint.Shape, described.Native = layout.Schema, cdc.Digest(shape), &native{layout: layout, triggers: triggers}
+	described.Schema, described.Origin, described.Native = n.layout(t.Name).Schema, cdc.NewOrigin(cdc.Fingerprint{}, n.description), n
 	return described, nil
 }
 
 func checkKind(t *my.Table) *problem.Problem {
-	const instead = "copy it with tailrace backfill"
 	unusual := slices.IndexFunc(t.Columns, func(c *my.Column) bool {
 		return strings.HasPrefix(c.Type, "inet") || c.Type != "enum" && c.Type != "set" && strings.Contains(c.Declared, "/*")
 	})
 	switch {
 	case t.Kind != "BASE TABLE":
-		return problem.New("it is a %s, whose log tailrace cannot follow", strings.ToLower(strings.Replace(t.Kind, "VERSIONED", "VERSIONED TABLE", 1))).Fix(instead)
+		return problem.New("it is a %s, whose log tailrace cannot follow", strings.ToLower(strings.Replace(t.Kind, "VERSIONED", "VERSIONED TABLE", 1))).Fix(cdc.Unfollowed)
 	case !slices.Contains([]string{"InnoDB", "MyISAM", "Aria"}, t.Engine) || t.Engine != "InnoDB" && t.Key == nil:
-		return problem.New("its engine, %s, cannot give a copy that matches the log", t.Engine).Fix("ALTER TABLE %s ENGINE = InnoDB;  or %s", my.Qualified(t.Name), instead)
+		return problem.New("its engine, %s, cannot give a copy that matches the log", t.Engine).Fix("ALTER TABLE %s ENGINE = InnoDB;  or %s", my.Qualified(t.Name), cdc.Unfollowed)
 	case unusual >= 0:
 		return problem.New("column %s is %s, which tailrace cannot read from the log", t.Columns[unusual].Name, t.Columns[unusual].Declared).
-			Fix("change its type, or %s", instead)
+			Fix("change its type, or %s", cdc.Unfollowed)
 	}
 	return nil
 }

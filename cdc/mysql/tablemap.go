@@ -19,9 +19,10 @@ type tableMap struct {
 	body    []byte
 	watched *watched // nil if its rows are skipped
 	fields  []field
-	// decoders holds one for each of the followed table's columns, unless mismatch says why not.
-	decoders []my.Decode
+	// mismatch is why the fields are not known.
 	mismatch error
+	// decoders holds one for each of the followed table's columns, or is nil if the log has others.
+	decoders []my.Decode
 }
 
 // field is how one column's values are laid out.
@@ -60,7 +61,7 @@ func (d *decoder) mapTable(body []byte) error {
 		m.fields = append(m.fields, f)
 	}
 	if t := m.watched.table; t != nil && m.mismatch == nil {
-		return d.bind(m, nativeOf(t).layout)
+		return d.bind(m, t.layout)
 	}
 	return nil
 }

@@ -1,15 +1,18 @@
 package mysql
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/tailrace-cdc/tailrace/internal/table"
 )
 
-// token is a word, a quoted name or a sign. Strings and comments are left out.
+// token is a word, a sign, or a quoted name or string. Comments are left out.
 type token struct {
 	text   string
 	quoted bool
+	// literal marks a string in single quotes.
+	literal bool
 }
 
 func (t token) is(keywords ...string) bool {
@@ -46,6 +49,45 @@ func (t tokens) list(i int) (names []string) {
 	return names
 }
 
+func (t tokens) index(keywords ...string) int {
+	return slices.IndexFunc(t, func(t token) bool { return t.is(keywords...) })
+}
+
+func (t tokens) has(keywords ...string) bool { return t.index(keywords...) >= 0 }
+
+// inside returns what is in the parentheses that open at i.
+func (t tokens) inside(i int) tokens {
+	for end, depth := i, 0; 0 <= end && end < len(t); end++ {
+		if t[end].is("(") {
+			depth++
+		} else if t[end].is(")") {
+			depth--
+		}
+		if depth == 0 {
+			return t[min(i+1, end):end]
+		}
+	}
+	return nil
+}
+
+// split cuts at the commas outside parentheses.
+func (t tokens) split() (parts []tokens) {
+	start, depth := 0, 0
+	for i, token := range t {
+		switch {
+		case token.is("("):
+			depth++
+		case token.is(")"):
+			depth--
+		case token.is(",") && depth == 0:
+			parts, start = append(parts, t[start:i]), i+1
+		}
+	}
+	return append(parts, t[start:])
+}
+
+func (t tokens) from(i int) tokens { return t[min(i, len(t)):] }
+
 func fold(name string) string { return strings.ToLower(name) }
 
 func isWordByte(c byte) bool {
@@ -73,9 +115,8 @@ func tokenize(sql string, backslashEscapes bool) (all tokens) {
 			skipPast("\n")
 		case c == '\'' || c == '"' || c == '`':
 			var text string
-			if text, sql = cutQuoted(sql, backslashEscapes && c != '`'); c != '\'' {
-				all = append(all, token{text, true})
-			}
+			text, sql = cutQuoted(sql, backslashEscapes && c != '`')
+			all = append(all, token{text, true, c == '\''})
 		default:
 			end := 1
 			for isWordByte(c) && end < len(sql) && isWordByte(sql[end]) {

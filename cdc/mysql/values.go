@@ -27,7 +27,7 @@ var loggedKinds = map[string]byte{
 func (d *decoder) bind(m *tableMap, layout *my.Layout) error {
 	for i, column := range layout.Columns {
 		if column.Place >= len(m.fields) || !m.fields[column.Place].holds(column) {
-			m.mismatch = errOtherColumns
+			m.decoders = nil
 			return nil
 		}
 		decode, err := d.decoderFor(layout.Schema.Name, column, layout.Schema.Columns[i].Type)

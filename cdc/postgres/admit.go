@@ -48,13 +48,11 @@ func (l *log) Admit(ctx context.Context, t *cdc.Table) error {
 }
 
 func (l *log) Retain(ctx context.Context, tables []*cdc.Table) error {
-	kept := []int64{}
+	var kept []*pg.Relation
 	for _, t := range tables {
-		for _, member := range nativeOf(t).root.Family() {
-			kept = append(kept, member.OID)
-		}
+		kept = append(kept, nativeOf(t).root)
 	}
-	return l.unpublish(ctx, l.session, "r.prrelid <> ALL ($2::int8[]::oid[])", kept)
+	return l.unpublish(ctx, l.session, "r.prrelid <> ALL ($2::int8[]::oid[])", pg.FamilyOIDs(kept))
 }
 
 func (l *log) unpublish(ctx context.Context, session *pg.Session, condition string, args ...any) error {

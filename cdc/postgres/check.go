@@ -48,7 +48,7 @@ func (s *Source) Check(ctx context.Context, resume cdc.Resume) (problem.List, er
 		return nil, err
 	}
 	problems := facts.check(existing != nil).With(s.checkSlot(existing), s.checkPublication(v.publication, facts)).
-		With(v.Inventory().Check(s.options.Tables, s.options.Types)...)
+		With(v.Inventory().Recheck(s.options.Tables, s.options.Types, resume.Vetted)...)
 
 	sender, err := s.server.ConnectSender(ctx)
 	if err == nil {

@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -16,16 +17,28 @@ var errMalformed = errors.New("the source sent a malformed pgoutput message")
 
 // decoder turns pgoutput's messages into events.
 type decoder struct {
+	ctx    context.Context
 	log    *log
 	out    *cdc.Outbox
 	binary bool
 
 	// end is the last boundary, and delivered the last that the outbox has been given.
 	end, delivered pglogrepl.LSN
-	// transaction is the position of the one being read, or empty.
+	// transaction is the position of the one being read, or empty. Its commit is at lsn.
 	transaction table.Position
+	lsn         pglogrepl.LSN
+	xid         uint32
+	// begun reports that the outbox may have part of it.
+	begun bool
 
-	followed      *followed
+	// The tracks are of the followed tables as last surveyed. byOID has them under the OIDs of all their partitions.
+	followed *[]*cdc.Table
+	surveyed *surveyed
+	tracks   map[*cdc.Table]*track
+	byOID    map[uint32]*track
+	// windows reports that some track waits for the log to pass a survey.
+	windows bool
+
 	relations     map[uint32]*relation
 	before, after []field
 }
@@ -51,15 +64,14 @@ func (d *decoder) decode(message []byte) error {
 }
 
 func (d *decoder) begin(body []byte) error {
-	if len(body) < 16 {
+	if len(body) < 20 {
 		return errMalformed
 	}
-	if d.followed = d.log.followed.Load(); d.binary && !d.followed.binary {
-		d.binary = false
-		return errNewSender
+	if err := d.takeUp(); err != nil {
+		return err
 	}
-	// A position includes the transactions whose commit record starts before it.
-	d.transaction = position(pglogrepl.LSN(binary.BigEndian.Uint64(body)) + 1)
+	d.lsn, d.xid = pglogrepl.LSN(binary.BigEndian.Uint64(body)), binary.BigEndian.Uint32(body[16:])
+	d.transaction = position(d.lsn + 1) // a position includes the transactions whose commit record starts before it
 	d.out.CommitTime = int64(binary.BigEndian.Uint64(body[8:])) + table.Days(2000, 1, 1)*table.MicrosPerDay
 	return nil
 }
@@ -68,7 +80,7 @@ func (d *decoder) commit(body []byte) error {
 	if len(body) < 17 {
 		return errMalformed
 	}
-	d.end, d.transaction = pglogrepl.LSN(binary.BigEndian.Uint64(body[9:])), ""
+	d.end, d.transaction, d.begun = pglogrepl.LSN(binary.BigEndian.Uint64(body[9:])), "", false
 	if d.out.Due() {
 		d.deliver()
 	}
@@ -77,21 +89,27 @@ func (d *decoder) commit(body []byte) error {
 
 // keepalive takes how far the sender has read. Between transactions that is a boundary,
 // which lets the slot advance while only other tables change.
-func (d *decoder) keepalive(sent pglogrepl.LSN) {
-	if d.transaction == "" {
-		if d.end = max(d.end, sent); d.end > d.delivered {
-			d.deliver()
-		}
+func (d *decoder) keepalive(sent pglogrepl.LSN) error {
+	if d.transaction != "" {
+		return nil
 	}
+	err := d.takeUp()
+	if d.end = max(d.end, sent); d.end > d.delivered || d.out.Inside() {
+		d.deliver()
+	}
+	return err
 }
 
 func (d *decoder) deliver() {
+	if d.windows {
+		d.closeWindows()
+	}
 	d.delivered = d.end
 	d.out.Boundary(position(d.end))
 }
 
 func (d *decoder) describe(body []byte) error {
-	r := &relation{}
+	r := &relation{lsn: d.lsn, xid: d.xid}
 	if err := r.Decode(body); err != nil {
 		return fmt.Errorf("%w: %w", errMalformed, err)
 	}
@@ -108,18 +126,25 @@ func (d *decoder) lookup(oid uint32) (*relation, error) {
 	if r == nil || d.transaction == "" {
 		return nil, errMalformed
 	}
-	t := d.followed.byOID[oid]
-	if t == nil {
+	t := d.wanted(oid)
+	if t != nil && r.track != t {
+		if err := d.surveyPast(t, r); err != nil {
+			return nil, err
+		}
+	}
+	if t == nil || t.broken {
 		return nil, nil
 	}
-	if r.table != t {
-		r.bind(t)
+	r.bind(t)
+	return r, nil
+}
+
+// wanted returns the track of a relation whose changes in this transaction are to be delivered, or nil.
+func (d *decoder) wanted(oid uint32) *track {
+	if t := d.byOID[oid]; t != nil && !t.broken && t.since <= d.lsn {
+		return t
 	}
-	if r.mismatch == nil {
-		return r, nil
-	}
-	d.out.Fault(t, d.transaction, r.mismatch)
-	return nil, nil
+	return nil
 }
 
 func (d *decoder) truncate(body []byte) error {
@@ -127,14 +152,15 @@ func (d *decoder) truncate(body []byte) error {
 		return errMalformed
 	}
 	for oids := body[5:]; len(oids) > 0; oids = oids[4:] {
-		switch t := d.followed.byOID[binary.BigEndian.Uint32(oids)]; {
+		switch t := d.wanted(binary.BigEndian.Uint32(oids)); {
 		case t == nil:
-		case nativeOf(t).root.Kind == pg.Partitioned:
-			d.out.Fault(t, d.transaction, errors.New("a partition was truncated"))
+		case t.root.Kind == pg.Partitioned:
+			d.out.Fault(t.handle, d.transaction, errors.New("a partition was truncated"))
 		default:
-			d.out.Changes(t, d.transaction).AppendTruncate()
+			d.out.Changes(t.handle, d.transaction).Append(cdc.Truncate, nil, nil)
 		}
 	}
+	d.begun = true
 	return nil
 }
 
@@ -156,11 +182,15 @@ func (d *decoder) change(kind pglogrepl.MessageType, body []byte) error {
 			return errMalformed
 		}
 	}
-	changes := d.out.Changes(r.table, d.transaction)
+	if d.begun = true; kind != pglogrepl.MessageTypeInsert {
+		d.rekey(r.track, r)
+		r.bind(r.track)
+	}
+	changes := d.out.Changes(r.track.handle, d.transaction)
 	rows := len(changes.Ops)
 	if err := r.appendChange(changes, kind, d.before, d.after); err != nil {
 		changes.Rollback(rows)
-		d.out.Fault(r.table, d.transaction, err)
+		d.out.Fault(r.track.handle, d.transaction, err)
 	}
 	d.out.Added(len(body) + 4*len(r.Columns))
 	return nil

@@ -25,17 +25,17 @@ func identityKey(r *pg.Relation, keys pg.Keys) *pg.Key {
 	return nil
 }
 
-// chooseKey returns the columns that are unique in the table and that every leaf logs,
-// or none for a table whose leaves all log whole rows.
-func chooseKey(root *pg.Relation, columns []*pg.Column, keys pg.Keys) ([]int, *problem.Problem) {
+// chooseKey returns a key of the table whose columns every leaf logs,
+// or one with no columns for a table whose leaves all log whole rows.
+func chooseKey(root *pg.Relation, columns []*pg.Column, keys pg.Keys) (*pg.Key, *problem.Problem) {
 	leaves := root.Leaves()
 	for _, key := range keys[root.OID] {
 		unlogged := func(leaf *pg.Relation) bool {
 			logged := identityKey(leaf, keys)
 			return leaf.Identity != identityFull && (logged == nil || !containsAll(logged.Columns, key.Columns))
 		}
-		if indexes := key.In(columns); indexes != nil && key.Immediate && !slices.ContainsFunc(leaves, unlogged) {
-			return indexes, nil
+		if key.In(columns) != nil && key.Immediate && !slices.ContainsFunc(leaves, unlogged) {
+			return key, nil
 		}
 	}
 	var remedy string
@@ -46,7 +46,7 @@ func chooseKey(root *pg.Relation, columns []*pg.Column, keys pg.Keys) ([]int, *p
 	}
 	switch primary := keys.Primary(root); {
 	case remedy == "":
-		return nil, nil
+		return &pg.Key{}, nil
 	case primary == nil:
 		return nil, problem.New("it has no primary key or replica identity, so the log cannot say which row changed").Fix("add a primary key, or:%s", remedy)
 	case !primary.Immediate:

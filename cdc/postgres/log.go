@@ -19,18 +19,12 @@ type log struct {
 	anchor cdc.Anchor
 	start  pglogrepl.LSN
 
-	followed atomic.Pointer[followed]
+	followed atomic.Pointer[[]*cdc.Table]
 	acked    atomic.Uint64
 	// senderStart is where the current sender started, and renewAt where it is to be replaced, or 0.
 	senderStart, renewAt atomic.Uint64
 	// newAck wakes the stream's status sender.
 	newAck chan struct{}
-}
-
-// followed is the tables that are decoded, under the OIDs of all their partitions.
-type followed struct {
-	byOID  map[uint32]*cdc.Table
-	binary bool
 }
 
 // Open implements cdc.Source.
@@ -101,16 +95,7 @@ func (l *log) Now(ctx context.Context) (now table.Position, err error) {
 	return now, err
 }
 
-func (l *log) Follow(tables []*cdc.Table) {
-	set := &followed{byOID: map[uint32]*cdc.Table{}, binary: true}
-	for _, t := range tables {
-		for _, member := range nativeOf(t).root.Family() {
-			set.byOID[uint32(member.OID)] = t
-		}
-		set.binary = set.binary && nativeOf(t).layout.AllBinary()
-	}
-	l.followed.Store(set)
-}
+func (l *log) Follow(tables []*cdc.Table) { l.followed.Store(&tables) }
 
 func (l *log) Ack(at table.Position) {
 	l.acked.Store(uint64(lsnOf(at)))

@@ -17,39 +17,56 @@ var (
 	errIncompleteRow = errors.New("the log holds an incomplete row")
 )
 
-// relation is a table or partition as the log last described it.
+// relation is a table or partition as the log last described it, in the transaction at lsn.
 type relation struct {
 	pglogrepl.RelationMessage
+	lsn pglogrepl.LSN
+	xid uint32
 
-	table    *cdc.Table
-	mismatch error
-	decoder  *pg.Decoder
-	// places holds each of the table's columns' place in a tuple. Partitions have their own order.
+	// The rest holds for one version of a track.
+	track   *track
+	version int
+	decoder *pg.Decoder
+	// places holds each of the table's columns' place in a tuple, or is nil if they are not known.
 	places   []int
 	identity []bool
+	// identifies reports that updates and deletes name their rows by the identity.
+	identifies bool
 }
 
-func (r *relation) bind(t *cdc.Table) {
-	layout, root := nativeOf(t).layout, nativeOf(t).root
-	r.table, r.mismatch, r.decoder = t, nil, layout.NewDecoder()
-	r.places, r.identity = make([]int, len(layout.Columns)), make([]bool, len(layout.Columns))
-	for i, column := range layout.Columns {
-		r.places[i] = slices.IndexFunc(r.Columns, func(logged *pglogrepl.RelationMessageColumn) bool {
-			return logged.Name == column.Name && int64(logged.DataType) == column.TypeOID && logged.TypeModifier == column.Typmod
-		})
-	}
-	if len(r.Columns) != len(layout.Columns)+layout.Excluded || slices.Contains(r.places, -1) {
-		r.mismatch = errOtherColumns
+func (r *relation) bind(t *track) {
+	if r.track == t && r.version == t.version {
 		return
 	}
+	r.track, r.version, r.decoder, r.places = t, t.version, t.layout.NewDecoder(), t.place(r)
+	r.identity, r.identifies = make([]bool, len(r.places)), true
 	// Changes that are published by way of a partitioned table carry its flags, but the leaf's values.
-	isLeaf := slices.ContainsFunc(root.Leaves(), func(leaf *pg.Relation) bool { return leaf.OID == int64(r.RelationID) })
-	for _, column := range t.Schema.Identity() {
+	isLeaf := slices.ContainsFunc(t.root.Leaves(), func(leaf *pg.Relation) bool { return leaf.OID == int64(r.RelationID) })
+	if r.places == nil {
+		return
+	}
+	for _, column := range t.schema.Identity() {
 		r.identity[column] = true
-		if isLeaf && r.Columns[r.places[column]].Flags&1 == 0 {
-			r.mismatch = errOtherIdentity
+		r.identifies = r.identifies && (!isLeaf || r.ReplicaIdentity == identityFull[0] || r.isKey(column))
+	}
+}
+
+func (r *relation) isKey(column int) bool {
+	return r.places[column] != absent && r.Columns[r.places[column]].Flags&1 != 0
+}
+
+// loggedKey returns the numbers of the columns that were the table's key, if the lake has them all.
+func (r *relation) loggedKey(t *track) (numbers []int) {
+	for column := range r.places {
+		if r.isKey(column) {
+			numbers = append(numbers, t.layout.Columns[column].Number)
 		}
 	}
+	flagged := slices.DeleteFunc(slices.Clone(r.Columns), func(c *pglogrepl.RelationMessageColumn) bool { return c.Flags&1 == 0 })
+	if r.ReplicaIdentity == identityFull[0] || len(flagged) != len(numbers) {
+		return nil
+	}
+	return numbers
 }
 
 // field is one value of a tuple.
@@ -87,8 +104,12 @@ func (f field) hasValue() bool {
 func (r *relation) appendChange(changes *cdc.Changes, kind pglogrepl.MessageType, before, after []field) error {
 	defer func() { changes.Clamped, r.decoder.Clamped = changes.Clamped+r.decoder.Clamped, 0 }()
 	switch {
+	case r.places == nil:
+		return errOtherColumns
 	case kind == pglogrepl.MessageTypeInsert:
 		return r.appendRow(changes, cdc.Insert, after)
+	case !r.identifies:
+		return errOtherIdentity
 	case kind == pglogrepl.MessageTypeDelete:
 		return r.appendRow(changes, cdc.Delete, before)
 	case len(before) > 0:
@@ -100,7 +121,7 @@ func (r *relation) appendChange(changes *cdc.Changes, kind pglogrepl.MessageType
 		if err := r.appendRow(changes, cdc.Before, before); err != nil {
 			return err
 		}
-	case len(r.table.Schema.Key) == 0:
+	case len(r.track.schema.Key) == 0:
 		return errIncompleteRow
 	}
 	return r.appendRow(changes, cdc.Update, after)
@@ -113,8 +134,10 @@ func (r *relation) appendRow(changes *cdc.Changes, op cdc.Op, tuple []field) (er
 	removes, clamped := op == cdc.Delete || op == cdc.Before, r.decoder.Clamped
 	for column, place := range r.places {
 		vector := &changes.Rows.Columns[column]
-		switch f := tuple[place]; {
+		switch f := tuple[max(place, 0)]; {
 		case removes && !r.identity[column]:
+		case place == absent:
+			vector.Data = append(vector.Data, r.track.constants[r.track.layout.Columns[column].Number]...)
 		case f.hasValue():
 			decode := r.decoderOf(column, f)
 			if decode == nil {
@@ -125,7 +148,7 @@ func (r *relation) appendRow(changes *cdc.Changes, op cdc.Op, tuple []field) (er
 			}
 		case f.kind == pglogrepl.TupleDataTypeToast && op == cdc.Update && !r.identity[column]:
 			changes.Unchanged = append(changes.Unchanged, cdc.Cell{Row: len(changes.Ops), Column: column})
-		case f.kind != pglogrepl.TupleDataTypeNull || r.table.Schema.Columns[column].Required:
+		case f.kind != pglogrepl.TupleDataTypeNull || r.track.schema.Columns[column].Required:
 			return errIncompleteRow
 		}
 		vector.EndCell()
@@ -149,6 +172,9 @@ func (r *relation) decoderOf(column int, f field) pg.Decode {
 
 func (r *relation) explain(column int, err error, tuple []field) error {
 	return r.decoder.Explain(column, err, func(column int) ([]byte, pg.Decode) {
+		if r.places[column] == absent {
+			return nil, nil
+		}
 		f := tuple[r.places[column]]
 		return f.value, r.decoderOf(column, f)
 	})

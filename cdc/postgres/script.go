@@ -14,7 +14,7 @@ func (s *Source) SetupScript(ctx context.Context) (string, error) {
 	if !s.ownsPublication() {
 		name = s.options.Publication
 	}
-	asDBAs := *s
+	asDBAs := &Source{server: s.server, session: s.session, options: s.options, own: s.own}
 	asDBAs.options.Publication = name
 	v, err := asDBAs.readSurvey(ctx)
 	if err != nil {
@@ -31,7 +31,7 @@ func (s *Source) SetupScript(ctx context.Context) (string, error) {
 	}
 	granted := map[string]bool{}
 	for _, root := range v.Selected {
-		if _, unfit := v.layout(root); unfit != nil {
+		if _, _, unfit := v.layout(root); unfit != nil {
 			comment("Left out: " + unfit.In(root.Name()).Error())
 			continue
 		}

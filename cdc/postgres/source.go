@@ -4,6 +4,7 @@ package postgres
 import (
 	"cmp"
 	"context"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -22,14 +23,18 @@ type Source struct {
 	// own is the name of the slot and the publication that the pipeline makes, unless given a DBA's.
 	own string
 	// textOnly is set once the server has failed to send a value in binary.
-	textOnly *atomic.Bool
+	textOnly atomic.Bool
+
+	// surveying orders the surveys, of which latest is the last.
+	surveying sync.Mutex
+	latest    atomic.Pointer[surveyed]
 }
 
 var _ cdc.Source = (*Source)(nil)
 
 // New returns the source of the pipeline with the given id. It is not yet connected.
 func New(server *pg.Server, pipeline string, options cdc.Options) *Source {
-	return &Source{server, server.NewSession(), options, "tailrace_" + pipeline, new(atomic.Bool)}
+	return &Source{server: server, session: server.NewSession(), options: options, own: "tailrace_" + pipeline}
 }
 
 func (s *Source) slotName() string        { return cmp.Or(s.options.Slot, s.own) }

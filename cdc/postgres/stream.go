@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -33,9 +34,10 @@ var (
 func (l *log) Read(ctx context.Context) iter.Seq2[cdc.Event, error] {
 	return func(yield func(cdc.Event, error) bool) {
 		out := cdc.NewOutbox(func(event cdc.Event) bool { return yield(event, nil) })
-		d := &decoder{log: l, out: out, end: l.start, binary: l.followed.Load().binary && !l.textOnly.Load()}
-		err := l.stream(ctx, d)
+		d := &decoder{ctx: ctx, log: l, out: out, end: l.start, binary: !l.textOnly.Load()}
+		err := cmp.Or(d.takeUp(), errNewSender)
 		for errors.Is(err, errNewSender) {
+			d.transaction = ""
 			err = l.stream(ctx, d)
 		}
 		if !out.Closed() {
@@ -123,7 +125,7 @@ func (d *decoder) receive(frontend *pgproto3.Frontend) error {
 			case len(data) > dataHeader && data[0] == pglogrepl.XLogDataByteID:
 				err = d.decode(data[dataHeader:])
 			case len(data) == keepaliveSize && data[0] == pglogrepl.PrimaryKeepaliveMessageByteID:
-				d.keepalive(pglogrepl.LSN(binary.BigEndian.Uint64(data[1:])))
+				err = d.keepalive(pglogrepl.LSN(binary.BigEndian.Uint64(data[1:])))
 			default:
 				err = errMalformed
 			}

@@ -5,11 +5,13 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/jackc/pglogrepl"
 	"github.com/jackc/pgx/v5"
 
 	"github.com/tailrace-cdc/tailrace/cdc"
 	pg "github.com/tailrace-cdc/tailrace/internal/postgres"
 	"github.com/tailrace-cdc/tailrace/internal/problem"
+	"github.com/tailrace-cdc/tailrace/internal/table"
 )
 
 // native is what decoding and publishing a table take.
@@ -17,6 +19,9 @@ type native struct {
 	root      *pg.Relation
 	layout    *pg.Layout
 	publishAs []*pg.Relation
+	description
+	// from is the survey that saw it.
+	from *survey
 }
 
 func nativeOf(t *cdc.Table) *native { return t.Native.(*native) }
@@ -29,6 +34,16 @@ type survey struct {
 	keys        pg.Keys
 	publication *publication // nil before the first start
 	locks       []*lock
+	attributes  map[int64][]*attribute
+	// number counts the surveys. This one sees all DDL that was logged before lsn and holds none of the locks.
+	number int64
+	lsn    pglogrepl.LSN
+}
+
+// surveyed is a survey's tables, as the log's reader keeps them.
+type surveyed struct {
+	*survey
+	tables map[table.Name]cdc.Table
 }
 
 // lock is held by a transaction that is running. Relation is 0 for the lock on its own id.
@@ -51,6 +66,11 @@ func (s *Source) readSurvey(ctx context.Context) (*survey, error) {
 	// Locks come first: DDL that holds none by then is visible to the snapshot taken after.
 	err := s.session.Do(ctx, pg.Poll, func(tx pgx.Tx) (err error) {
 		v.version = pg.MajorVersion(tx.Conn().PgConn())
+		var lsn table.Position
+		if err := tx.QueryRow(ctx, "SELECT CASE WHEN pg_is_in_recovery() THEN '' ELSE pg_current_wal_insert_lsn()::text END").Scan(&lsn); err != nil {
+			return err
+		}
+		v.lsn = lsnOf(lsn)
 		v.locks, err = pg.Select[lock](ctx, tx, locksQuery)
 		return err
 	})
@@ -64,6 +84,9 @@ func (s *Source) readSurvey(ctx context.Context) (*survey, error) {
 		if v.keys, err = v.ReadKeys(ctx, tx); err != nil {
 			return err
 		}
+		if v.attributes, err = readAttributes(ctx, tx, v.Selected); err != nil {
+			return err
+		}
 		v.publication, err = readPublication(ctx, tx, s.publicationName())
 		return err
 	})
@@ -71,30 +94,38 @@ func (s *Source) readSurvey(ctx context.Context) (*survey, error) {
 
 // Survey implements cdc.Source.
 func (s *Source) Survey(ctx context.Context) ([]*cdc.Table, error) {
+	s.surveying.Lock()
+	defer s.surveying.Unlock()
 	v, err := s.readSurvey(ctx)
 	if err != nil {
 		return nil, err
 	}
+	if last := s.latest.Load(); last != nil {
+		v.number = last.number + 1
+	}
+	latest := &surveyed{v, map[table.Name]cdc.Table{}}
 	var tables []*cdc.Table
 	for _, root := range v.Selected {
-		if !s.ownsPublication() && v.publication != nil && len(s.options.Tables.Include) == 0 {
+		if !s.ownsPublication() && v.publication != nil && len(s.options.Tables.Include) == 0 && !s.options.Tables.Names(root.Name()) {
 			if published, _ := v.publication.covers(root); !published {
 				continue // by default, a DBA's publication is the selection
 			}
 		}
-		tables = append(tables, v.describe(root))
+		t := v.describe(root)
+		tables, latest.tables[t.Name] = append(tables, t), *t
 	}
+	s.latest.Store(latest)
 	return tables, nil
 }
 
 func (v *survey) describe(root *pg.Relation) *cdc.Table {
 	t := &cdc.Table{Name: root.Name(), Busy: v.busy(root)}
-	layout, unfit := v.layout(root)
+	layout, key, unfit := v.layout(root)
 	if unfit == nil {
 		unfit = v.checkAccess(root, layout)
 	}
 	if unfit != nil {
-		t.Problem, t.Fingerprint.Shape = unfit.In(t.Name), cdc.Digest(unfit.Error())
+		t.Problem = unfit.In(t.Name)
 		return t
 	}
 	for _, column := range root.Columns {
@@ -103,49 +134,45 @@ func (v *survey) describe(root *pg.Relation) *cdc.Table {
 				Fix("compute it in queries, or use PostgreSQL 18 with a stored column and publish_generated_columns").In(t.Name).AsWarning())
 		}
 	}
-	t.Schema, t.Fingerprint = layout.Schema, v.fingerprint(root, layout)
+	n := &native{root, layout, publishAs(root, v.keys), v.description(root, layout, key), v}
+	t.Schema, t.Origin, t.Native = layout.Schema, cdc.NewOrigin(v.fingerprint(root, layout), n.description), n
 	t.Admitted, _ = v.publication.covers(root)
-	t.Native = &native{root, layout, publishAs(root, v.keys)}
 	return t
 }
 
+func (v *survey) isLogged(c *pg.Column) bool {
+	return c.Generated == "" || c.Generated == "s" && v.version >= 18 && (v.publication == nil || v.publication.Generated)
+}
+
 // layout maps the columns that the log carries, if the log can carry the table.
-func (v *survey) layout(root *pg.Relation) (*pg.Layout, *problem.Problem) {
+func (v *survey) layout(root *pg.Relation) (*pg.Layout, *pg.Key, *problem.Problem) {
 	if root.Parent != nil {
-		return nil, problem.New("it is a partition of %s", root.Parent.Name()).Fix("select the partitioned table instead")
+		return nil, nil, problem.New("it is a partition of %s", root.Parent.Name()).Fix("select the partitioned table instead")
 	}
 	leaves := root.Leaves()
 	for _, leaf := range leaves {
 		if leaf.Kind != pg.Plain {
-			return nil, problem.New("%s is a view or a foreign table, which has no log", leaf.Name()).Fix("copy it with tailrace backfill")
+			return nil, nil, problem.New("%s is a view or a foreign table, which has no log", leaf.Name()).Fix(cdc.Unfollowed)
 		}
 		if !leaf.Logged {
-			return nil, problem.New("%s is unlogged", leaf.Name()).Fix("ALTER TABLE %s SET LOGGED;  or copy it with tailrace backfill", pg.Qualified(leaf.Name()))
+			return nil, nil, problem.New("%s is unlogged", leaf.Name()).Fix("ALTER TABLE %s SET LOGGED;  or %s", pg.Qualified(leaf.Name()), cdc.Unfollowed)
 		}
 	}
-	sendsStored := v.version >= 18 && (v.publication == nil || v.publication.Generated)
-	columns := slices.DeleteFunc(slices.Clone(root.Columns), func(c *pg.Column) bool { return c.Generated != "" && (c.Generated != "s" || !sendsStored) })
+	columns := slices.DeleteFunc(slices.Clone(root.Columns), func(c *pg.Column) bool { return !v.isLogged(c) })
 	if v.version >= 18 && len(columns) < len(root.Columns) && slices.ContainsFunc(leaves, func(leaf *pg.Relation) bool { return leaf.Identity == identityFull }) {
-		return nil, problem.New("with REPLICA IDENTITY FULL and a generated column that is not published, its updates would fail").
+		return nil, nil, problem.New("with REPLICA IDENTITY FULL and a generated column that is not published, its updates would fail").
 			Fix("give it a primary key and REPLICA IDENTITY DEFAULT")
 	}
 	key, unfit := chooseKey(root, columns, v.keys)
 	if unfit != nil {
-		return nil, unfit
+		return nil, nil, unfit
 	}
-	var keyNames []string
-	for _, index := range key {
-		keyNames = append(keyNames, columns[index].Name)
-	}
-	if unfit := v.options.Types.CheckExcluded(root.Name(), pg.ColumnNames(root.Columns), keyNames); unfit != nil {
-		return nil, unfit
+	if unfit := v.options.Types.CheckExcluded(root.Name(), pg.ColumnNames(root.Columns), key.Columns); unfit != nil {
+		return nil, nil, unfit
 	}
 	kept := slices.DeleteFunc(slices.Clone(columns), func(c *pg.Column) bool { return v.options.Types.Excludes(root.Name(), c.Name) })
-	layout, unfit := v.NewLayout(root.Name(), kept, (&pg.Key{Columns: keyNames}).In(kept), v.options.Types)
-	if unfit == nil {
-		layout.Excluded = len(columns) - len(kept)
-	}
-	return layout, unfit
+	layout, unfit := v.NewLayout(root.Name(), kept, key.In(kept), v.options.Types)
+	return layout, key, unfit
 }
 
 func (v *survey) checkAccess(root *pg.Relation, layout *pg.Layout) *problem.Problem {
@@ -167,8 +194,7 @@ func (v *survey) checkAccess(root *pg.Relation, layout *pg.Layout) *problem.Prob
 }
 
 func (v *survey) fingerprint(root *pg.Relation, layout *pg.Layout) cdc.Fingerprint {
-	shape := fmt.Sprintln(layout.Schema.Columns, layout.Schema.Key, layout.Excluded) + v.Types.Shape(layout.Columns)
-	var storage, definition string
+	var shape, storage, definition string
 	for _, member := range root.Family() {
 		shape += fmt.Sprintln(member.OID, member.Attached)
 		storage += fmt.Sprintln(member.Filenode)

@@ -110,7 +110,8 @@ func (a *app) setUp(c *command) (err error) {
 	a.console = console.Start(a.JSON)
 	p.StateDir, p.Progress = cmp.Or(a.StateDir, p.StateDir), a.console
 	p.Tables, p.Mapping, p.Mappers, p.Once, p.Overwrite = a.Tables, a.Mapping, a.Mappers, a.Once, a.Overwrite
-	p.CommitInterval, p.KeepSnapshots, p.History = a.Interval(p.Remote), a.KeepSnapshots, a.History
+	p.CommitInterval, p.KeepSnapshots, p.RenewAfter, p.History = a.Interval(p.Remote), a.KeepSnapshots, a.RenewAfter, a.History
+	p.Types = a.Types
 	return nil
 }
 

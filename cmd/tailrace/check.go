@@ -21,7 +21,7 @@ func (a *app) checkCommand() *cobra.Command {
 			Example: "  tailrace check --source postgres://app@db/shop --dest ./lake\n" +
 				"  tailrace check --source postgres://app@db/shop --sql > setup.sql",
 		},
-		flags: [][]string{sourceFlags, tableFlags, logFlags, lakeFlags, placeFlags, {"history"}},
+		flags: [][]string{sourceFlags, tableFlags, logFlags, lakeFlags, placeFlags, {"history", "refresh"}},
 		needs: []string{"source"},
 		run: func(ctx context.Context, _ []string) error {
 			if script {

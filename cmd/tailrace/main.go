@@ -20,8 +20,9 @@ import (
 )
 
 const (
-	exitFailed = 1
-	exitUsage  = 2
+	exitFailed  = 1
+	exitUsage   = 2
+	exitDiffers = 3
 )
 
 func main() { os.Exit(execute(config.TakeArguments()[1:])) }
@@ -39,7 +40,7 @@ func execute(arguments []string) int {
 		SilenceUsage:  true,
 	}
 	root.SetFlagErrorFunc(explainFlag)
-	root.AddCommand(a.runCommand(), a.backfillCommand(), a.checkCommand(), a.showCommand(), a.momentCommand(), a.resyncCommand(), a.dropCommand())
+	root.AddCommand(a.runCommand(), a.backfillCommand(), a.checkCommand(), a.verifyCommand(), a.showCommand(), a.momentCommand(), a.resyncCommand(), a.dropCommand())
 	root.SetArgs(arguments)
 	err := root.ExecuteContext(ctx)
 	a.close()
@@ -56,6 +57,9 @@ func execute(arguments []string) int {
 	}
 	if !a.started {
 		return exitUsage
+	}
+	if errors.Is(err, errDiffers) {
+		return exitDiffers
 	}
 	return exitFailed
 }

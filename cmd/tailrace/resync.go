@@ -35,10 +35,14 @@ func (a *app) resyncCommand() *cobra.Command {
 			if a.JSON {
 				return printJSON(map[string][]table.Name{"resync": names})
 			}
-			for _, name := range names {
-				fmt.Printf("%s: tailrace run will copy it again, now if it is running\n", console.Printable(name.String()))
-			}
+			printResyncs(names)
 			return nil
 		},
 	})
+}
+
+func printResyncs(names []table.Name) {
+	for _, name := range names {
+		fmt.Printf("%s: tailrace run will copy it again, now if it is running\n", console.Printable(name.String()))
+	}
 }

@@ -19,7 +19,7 @@ func (a *app) runCommand() *cobra.Command {
 				"  tailrace run --source mysql://app@db/shop --dest s3://lake/shop --catalog glue\n" +
 				"  tailrace run --config shop.yaml --once",
 		},
-		flags: [][]string{sourceFlags, tableFlags, lakeFlags, placeFlags, copyFlags, logFlags, {"history", "once", "commit-interval"}},
+		flags: [][]string{sourceFlags, tableFlags, lakeFlags, placeFlags, copyFlags, logFlags, {"history", "refresh", "renew-after", "once", "commit-interval"}},
 		needs: []string{"source", "dest"},
 		prepare: func() error {
 			if a.Where != "" || a.Query != "" || len(a.Columns) > 0 {

@@ -89,7 +89,7 @@ func (s *Settings) loadSetting(name string, node *yaml.Node, seen map[string]boo
 }
 
 // pairs names the settings whose values are KEY=VALUE, which a file may also write as a mapping.
-var pairs = []string{"type", "rename", "partition-by", "property", "catalog-header"}
+var pairs = []string{"type", "rename", "partition-by", "property", "refresh", "catalog-header"}
 
 // flatten returns a node's values. It refuses an empty list, which for tables would mean all.
 func flatten(node *yaml.Node, list, paired bool) (values []string, ok bool) {

@@ -14,6 +14,7 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/datafile"
 	"github.com/tailrace-cdc/tailrace/internal/mapping"
 	"github.com/tailrace-cdc/tailrace/internal/problem"
+	"github.com/tailrace-cdc/tailrace/internal/table"
 )
 
 // The formats and the write modes.
@@ -106,6 +107,21 @@ func (s *Settings) defineTables(flags *pflag.FlagSet) {
 		return err
 	}}, "partition-by", "partition a table: `TABLE=FIELDS`, such as orders=day(created),bucket(8,id); repeats")
 	flags.Var(value{list: true, whole: true, set: s.Mapping.AddProperty}, "property", "set an Iceberg table property: `[TABLE:]KEY=VALUE`; repeats")
+	flags.Var(value{list: true, set: s.addRefresh}, "refresh", "copy a table that cannot follow the log on a schedule: `[TABLE=]TIME`, such as totals=6h; repeats")
+}
+
+func (s *Settings) addRefresh(text string) error {
+	at, tables := strings.LastIndexByte(text, '='), table.NewPattern("*")
+	if at >= 0 {
+		tables = table.NewPattern(strings.TrimSpace(text[:at]))
+	}
+	var every time.Duration
+	if duration(&every, "").Set(text[at+1:]) != nil || tables.Text == "" {
+		return fmt.Errorf("%q is not TIME or TABLE=TIME, such as totals=6h", text)
+	}
+	s.Mapping.AddRefresh(tables, every)
+	s.Tables.Also = append(s.Tables.Also, tables)
+	return nil
 }
 
 // checkLake refuses settings that would have no effect.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/pflag"
 
@@ -25,6 +26,7 @@ type Settings struct {
 	Mappers                              int
 	SplitBy, BoundaryQuery, Where, Query string
 	Columns                              []string
+	RenewAfter                           time.Duration
 
 	Lake
 
@@ -36,7 +38,7 @@ type Settings struct {
 
 // New returns the default settings.
 func New() *Settings {
-	s := &Settings{Mappers: 4, flags: pflag.NewFlagSet("", pflag.ContinueOnError)}
+	s := &Settings{Mappers: 4, RenewAfter: time.Hour, flags: pflag.NewFlagSet("", pflag.ContinueOnError)}
 	s.defineSource(s.flags)
 	s.defineCopy(s.flags)
 	s.defineLake(s.flags)
@@ -75,6 +77,7 @@ func (s *Settings) defineCopy(flags *pflag.FlagSet) {
 		}
 		return nil
 	}}, "mappers", "m", "the `number` of parallel readers")
+	flags.Var(duration(&s.RenewAfter, "1h"), "renew-after", "the `time` after which a long copy goes on in a new snapshot of the source")
 	flags.StringVar(&s.SplitBy, "split-by", "", "cut ranges by this `column`")
 	flags.StringVar(&s.BoundaryQuery, "boundary-query", "", "`SQL` for the least and greatest value of the --split-by column")
 	flags.StringVar(&s.Where, "where", "", "copy only the rows that meet this `condition`")

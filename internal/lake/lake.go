@@ -32,6 +32,8 @@ type Stamp struct {
 	Rows int64 `json:"rows"`
 	// Commit is from NewFileID. It changes with each commit but those that tidy.
 	Commit string `json:"commit"`
+	// Origin describes the source table at that moment, in its source's own terms.
+	Origin string `json:"origin,omitempty"`
 }
 
 // Layout is the form of a table's files.

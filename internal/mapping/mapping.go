@@ -1,4 +1,4 @@
-// Package mapping is what users choose for each table's place in the lake: its name, partitions and properties.
+// Package mapping is what users choose for each table's place in the lake: its name, partitions, properties and schedule.
 package mapping
 
 import (
@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tailrace-cdc/tailrace/internal/partition"
 	"github.com/tailrace-cdc/tailrace/internal/problem"
@@ -20,6 +21,7 @@ type Rules struct {
 	renames    []rule[table.Name]
 	partitions []rule[partition.Spec]
 	properties []rule[[2]string]
+	refreshes  []rule[time.Duration]
 }
 
 type rule[T any] struct {
@@ -98,6 +100,14 @@ func (r *Rules) AddProperty(text string) error {
 	return nil
 }
 
+// AddRefresh has some tables copied on a schedule if they cannot follow the log.
+func (r *Rules) AddRefresh(tables table.Pattern, every time.Duration) {
+	r.refreshes = append(r.refreshes, rule[time.Duration]{tables, every})
+}
+
+// Refresh returns the time between a source table's copies, or 0.
+func (r *Rules) Refresh(source table.Name) time.Duration { return best(r.refreshes, source) }
+
 // Name returns a source table's name in the lake.
 func (r *Rules) Name(source table.Name) table.Name {
 	renamed := best(r.renames, source)
@@ -125,7 +135,8 @@ func (r *Rules) Properties(source table.Name) map[string]string {
 
 // Check reports the rules that are for none of the tables.
 func (r *Rules) Check(sources []table.Name) problem.List {
-	return slices.Concat(check("--rename", r.renames, sources), check("--partition-by", r.partitions, sources), check("--property", r.properties, sources))
+	return slices.Concat(check("--rename", r.renames, sources), check("--partition-by", r.partitions, sources), check("--property", r.properties, sources),
+		check("--refresh", r.refreshes, sources))
 }
 
 func check[T any](flag string, rules []rule[T], sources []table.Name) problem.List {

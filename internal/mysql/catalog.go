@@ -28,16 +28,23 @@ type Table struct {
 
 // Column is a column of a table or of a query.
 type Column struct {
-	Name string
+	Name string `json:"name"`
 	// Place is its index in the binlog's rows.
-	Place int
+	Place int `json:"place"`
 	// Type is such as "int", and Declared such as "int(10) unsigned".
-	Type, Declared     string
-	Precision, Scale   int
-	Bytes              int
-	Charset, Collation string
-	NotNull, Virtual   bool
-	Readable           bool
+	Type      string `json:"type"`
+	Declared  string `json:"declared"`
+	Precision int    `json:"precision,omitempty"`
+	Scale     int    `json:"scale,omitempty"`
+	Bytes     int    `json:"bytes,omitempty"`
+	Charset   string `json:"charset,omitempty"`
+	Collation string `json:"collation,omitempty"`
+	NotNull   bool   `json:"not-null,omitempty"`
+	Counter   bool   `json:"auto-increment,omitempty"`
+	// A generated column is Virtual or Stored.
+	Virtual  bool `json:"virtual,omitempty"`
+	Stored   bool `json:"stored,omitempty"`
+	Readable bool `json:"-"`
 }
 
 // Catalog is the selected tables.
@@ -60,7 +67,7 @@ func (c *Conn) CheckVersion() error {
 // ReadCatalog describes the selected tables. A view must be named outright,
 // and a table outside the URL's database together with its own.
 func (s *Server) ReadCatalog(ctx context.Context, c *Conn, selection table.Selection) (*Catalog, error) {
-	qualified := table.Selection{Include: slices.DeleteFunc(slices.Clone(selection.Include), func(p table.Pattern) bool { return !strings.Contains(p.Text, ".") })}
+	qualified := table.Selection{Include: slices.DeleteFunc(slices.Concat(selection.Include, selection.Also), func(p table.Pattern) bool { return !strings.Contains(p.Text, ".") })}
 	return ReadTables(ctx, c, func(t *Table) bool {
 		inScope := s.Database == "" || t.Namespace == s.Database || len(qualified.Include) > 0 && qualified.Has(t.Name)
 		return inScope && (selection.Names(t.Name) || selection.Has(t.Name) && t.Kind != "VIEW" && t.Kind != "SEQUENCE")
@@ -121,7 +128,8 @@ func readDatabase(ctx context.Context, c *Conn, database string, tables map[stri
 		t.Columns = append(t.Columns, &Column{
 			Name: row[0], Place: number(row[1]) - 1, Type: strings.ToLower(row[2]), Declared: row[3], Precision: number(row[4]), Scale: number(row[5]),
 			Bytes: number(row[6]), Charset: row[7], Collation: row[8], NotNull: row[9] == "NO" && t.Kind != "VIEW",
-			Virtual: strings.Contains(row[10], "VIRTUAL"), Readable: strings.Contains(row[11], "select"),
+			Counter: strings.Contains(row[10], "auto_increment"), Virtual: strings.Contains(row[10], "VIRTUAL"), Stored: strings.Contains(row[10], "STORED"),
+			Readable: strings.Contains(row[11], "select"),
 		})
 	})
 	if err != nil {

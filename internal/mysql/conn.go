@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/go-mysql-org/go-mysql/client"
+	"github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/tailrace-cdc/tailrace/internal/paced"
 	"github.com/tailrace-cdc/tailrace/internal/table"
@@ -74,6 +75,7 @@ func (s *Server) dial(ctx context.Context, secure bool) (*Conn, error) {
 			if options.SetAttributes(map[string]string{"program_name": "tailrace"}); secure {
 				options.SetTLSConfig(s.tls)
 			}
+			options.UnsetCapability(mysql.CLIENT_QUERY_ATTRIBUTES) // which would change the form of a query
 			return options.SetCollation("utf8mb4_general_ci")
 		})
 	return c, err

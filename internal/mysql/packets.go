@@ -79,9 +79,18 @@ func (c *Conn) Select(ctx context.Context, query string, begin func([]*mysql.Fie
 	}
 	defer statement.Close()
 	execute := append(binary.LittleEndian.AppendUint32([]byte{mysql.COM_STMT_EXECUTE}, statement.ID), 0, 1, 0, 0, 0)
+	return c.streamResult(ctx, execute, begin, row)
+}
+
+// SelectText passes on a query's rows in the text protocol.
+func (c *Conn) SelectText(ctx context.Context, query string, row func(packet []byte) error) error {
+	return c.streamResult(ctx, append([]byte{mysql.COM_QUERY}, query...), func([]*mysql.Field) error { return nil }, row)
+}
+
+func (c *Conn) streamResult(ctx context.Context, command []byte, begin func([]*mysql.Field) error, row func(packet []byte) error) error {
 	var fields []*mysql.Field
 	columns, afterFields := -1, false
-	return c.Stream(ctx, execute, func(packet []byte) (bool, error) {
+	return c.Stream(ctx, command, func(packet []byte) (bool, error) {
 		switch {
 		case columns < 0:
 			count, _, _ := mysql.LengthEncodedInt(packet)
@@ -93,7 +102,7 @@ func (c *Conn) Select(ctx context.Context, query string, begin func([]*mysql.Fie
 				afterFields, err = true, begin(fields)
 			}
 			return false, err
-		case packet[0] == mysql.OK_HEADER:
+		case packet[0] != mysql.EOF_HEADER || len(packet) >= mysql.MaxPayloadLen: // a text that long starts with the same byte
 			afterFields = false
 			return false, row(packet)
 		case afterFields && len(packet) == 5: // some servers mark the end of the columns too

@@ -10,6 +10,7 @@ import (
 	"github.com/klauspost/compress/snappy"
 
 	"github.com/tailrace-cdc/tailrace/internal/problem"
+	"github.com/tailrace-cdc/tailrace/internal/storage"
 	"github.com/tailrace-cdc/tailrace/internal/table"
 )
 
@@ -94,13 +95,7 @@ func (c *Clusters) Held() int { return c.held }
 
 func (c *Clusters) spill() (err error) {
 	if c.spool == nil {
-		if err := os.MkdirAll(c.dir, 0o700); err != nil {
-			return err
-		}
-		if c.spool, err = os.CreateTemp(c.dir, "partitions"); err != nil {
-			return err
-		}
-		if err := os.Remove(c.spool.Name()); err != nil {
+		if c.spool, err = storage.Scratch(c.dir); err != nil {
 			return err
 		}
 	}

@@ -34,8 +34,11 @@ func (d Destination) Resync(ctx context.Context, patterns []table.Pattern) ([]ta
 		return nil, err
 	}
 	names = slices.DeleteFunc(names, func(name table.Name) bool { return !selection.Has(name) })
-	return names, store.RequestResync(ctx, names)
+	_, err = store.Send(ctx, state.Request{Tables: names})
+	return names, err
 }
+
+func keepsVersions(kind string) bool { return strings.HasPrefix(kind, "Iceberg") }
 
 // Moment returns the latest versions of the pipeline's tables that are one moment of the source.
 func (d Destination) Moment(ctx context.Context) (state.Moment, error) {
@@ -43,7 +46,7 @@ func (d Destination) Moment(ctx context.Context) (state.Moment, error) {
 	switch {
 	case err != nil:
 		return state.Moment{}, err
-	case !strings.HasPrefix(store.Current.Lake, "Iceberg"):
+	case !keepsVersions(store.Current.Lake):
 		err = problem.New("plain files have no earlier versions to read").Fix("see the position in each table's _tailrace.json, or use --format iceberg")
 	case len(store.Current.Moment.Tables) == 0:
 		err = problem.New("no table is streaming").Fix("wait for the first copy to end")
@@ -66,10 +69,13 @@ func (p *Pipeline) Drop(ctx context.Context) ([]string, error) {
 	defer source.Close()
 	dropped, err := source.Drop(ctx, store.Current.Source)
 	if err == nil {
-		err = store.Claim(ctx, store.Current.Lake)
+		err = store.Claim(ctx, store.Current.Lake, false)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return dropped, store.Save(ctx, store.Current.Detached())
+	if err := store.Save(ctx, store.Current.Detached()); err != nil {
+		return dropped, err
+	}
+	return dropped, store.PruneCopies(ctx)
 }

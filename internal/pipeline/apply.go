@@ -18,29 +18,51 @@ const (
 	measureEvery = 2 << 20
 )
 
-func (s *session) apply(ctx context.Context, event cdc.Event) error {
+func (s *session) apply(ctx context.Context, event cdc.Event) (err error) {
 	if s.inside = event.Table != nil; !s.inside {
 		s.at = event.At
+		s.reached.Store(new(s.at))
 		return nil
 	}
 	failpoint.Reach("applied")
-	switch r := s.replicas[event.Table.Name]; {
-	case r == nil || r.followed != event.Table: // decoded before the table was dropped or restarted
-	case r.job != nil && event.Fault != nil:
-		r.job.fault = event
-	case r.job != nil:
-		return r.job.spool.append(event.Changes)
-	case event.Fault != nil:
-		if !s.log.Covers(r.low, event.At) {
-			s.fail(ctx, r, event.Fault)
-		}
-	default:
-		if err := s.tolerate(ctx, r, s.fold(ctx, &r.replay, event.Changes)); err != nil {
+	if event.Alteration != nil {
+		if err := s.cascade(ctx); err != nil {
 			return err
 		}
-		return s.limitMemory(ctx, event.Changes.Rows.Size())
 	}
-	return nil
+	switch r := s.replicas[event.Table.Name]; {
+	case r == nil || r.followed != event.Table: // decoded before the table was dropped or restarted
+	case event.Alteration != nil:
+		return s.alter(ctx, r, event)
+	case event.Fault != nil:
+		s.fault(ctx, r, event)
+	case r.held != nil || len(event.Changes.Causes) > 0:
+		s.hold(r, event.Changes)
+	default:
+		err = s.deliver(ctx, r, event.Changes)
+	}
+	if err == nil && event.Changes != nil && !event.More && s.heldBytes > heldBudget {
+		return s.cascade(ctx)
+	}
+	return err
+}
+
+func (s *session) fault(ctx context.Context, r *replica, event cdc.Event) {
+	if r.job != nil {
+		r.job.fault = event
+	} else if !s.log.Covers(r.low, event.At) {
+		s.fail(ctx, r, event.Fault)
+	}
+}
+
+func (s *session) deliver(ctx context.Context, r *replica, changes *cdc.Changes) error {
+	if r.job != nil {
+		return r.job.spool.append(cdc.Event{Changes: changes})
+	}
+	if err := s.tolerate(ctx, r, s.fold(ctx, &r.replay, changes)); err != nil {
+		return err
+	}
+	return s.limitMemory(ctx, changes.Rows.Size())
 }
 
 // replay is a table's rows as the log is applied to them.
@@ -48,22 +70,54 @@ type replay struct {
 	rows *merge.Table
 	// The rows hold the transactions before low, may hold those up to high, and from there on are one moment of the source.
 	low, high table.Position
+	// fetch, if set, appends the rows that some keys have at high.
+	fetch func(keys, into *table.Batch) error
 	// What has happened since the last commit.
 	changes, clamped int64
 }
 
 func (s *session) fold(ctx context.Context, into *replay, changes *cdc.Changes) error {
-	from := changes.FirstRow(func(at table.Position) bool { return s.log.Covers(into.low, at) })
-	if from == len(changes.Ops) {
-		return nil
+	after := func(end table.Position) int {
+		return changes.FirstRow(func(at table.Position) bool { return s.log.Covers(end, at) })
 	}
-	if into.low != into.high && s.log.Covers(into.high, changes.Transactions[0].At) {
-		into.rows.ExpectReplay()
-	} else {
+	from := after(into.low)
+	past := from
+	if into.low != into.high {
+		past = max(from, after(into.high))
+	}
+	if into.changes += int64(len(changes.Ops) - from); past > from {
+		window, err := into.complete(changes.Slice(from, past))
+		if err == nil {
+			err = into.rows.Replay(ctx, window)
+		}
+		if err != nil {
+			return err
+		}
+	} else if from < len(changes.Ops) {
 		into.clamped += changes.Clamped
 	}
-	into.changes += int64(len(changes.Ops) - from)
-	return into.rows.Apply(ctx, changes, from)
+	return into.rows.Apply(ctx, changes.Slice(past, len(changes.Ops)))
+}
+
+// complete replaces the updates that lack values by their rows at the end of the window.
+// The copied rows cannot give those values: a row that moved between ranges is among them twice, or not at all.
+func (r *replay) complete(window *cdc.Changes) (*cdc.Changes, error) {
+	if len(window.Unchanged) == 0 {
+		return window, nil
+	}
+	keys := table.NewBatch(len(window.Rows.Columns))
+	for _, cell := range window.Unchanged {
+		if window.Ops[cell.Row] == cdc.Update {
+			window.Ops[cell.Row] = cdc.Delete
+			keys.AppendRows(window.Rows, cell.Row, cell.Row+1)
+		}
+	}
+	window.Unchanged = nil
+	err := r.fetch(keys, window.Rows)
+	for len(window.Ops) < window.Rows.Len() {
+		window.Ops = append(window.Ops, cdc.Update)
+	}
+	return window, err
 }
 
 // tolerate keeps to one table the errors that a new copy of it cures.

@@ -35,16 +35,16 @@ type backfill struct {
 }
 
 // Backfill replaces the lake's tables with one moment of the source, in one commit where the sink can.
-// It returns the tables that it published, and the problems of those that it could not.
-func (p *Pipeline) Backfill(ctx context.Context) ([]Copied, error) {
+// It returns the tables that it published, and the problems of those that it could not. It copies only the named ones, if any.
+func (p *Pipeline) Backfill(ctx context.Context, only ...table.Name) ([]Copied, error) {
 	for failures := 1; ; failures++ {
-		tables, skipped, err := p.planBackfill(ctx)
+		tables, skipped, err := p.planBackfill(ctx, only)
 		if err != nil {
 			return nil, err
 		}
 		// All tables start over, since one copied later would be of another moment.
-		if err = p.copyAll(ctx, tables); err == nil {
-			copied, err := p.publishBackfill(ctx, tables)
+		if err = p.copyAll(ctx, snapshot.NewPool(p.Mappers), tables); err == nil {
+			copied, err := p.publishBackfill(ctx, tables, lake.Stamp{})
 			return copied, errors.Join(skipped.Err(), err)
 		}
 		for _, t := range tables {
@@ -61,12 +61,12 @@ func (p *Pipeline) Backfill(ctx context.Context) ([]Copied, error) {
 	}
 }
 
-func (p *Pipeline) planBackfill(ctx context.Context) (tables []*backfill, skipped problem.List, err error) {
+func (p *Pipeline) planBackfill(ctx context.Context, only []table.Name) (tables []*backfill, skipped problem.List, err error) {
 	described, refused, err := p.Snapshots.Tables(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
-	store, err := p.readState(ctx)
+	store, err := p.ReadState(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -78,6 +78,7 @@ func (p *Pipeline) planBackfill(ctx context.Context) (tables []*backfill, skippe
 		return nil, nil, refused.Err()
 	}
 	clashes := p.clashes(names, func(table.Name) bool { return false })
+	described = slices.DeleteFunc(described, func(t snapshot.Table) bool { return len(only) > 0 && !slices.Contains(only, t.Name) })
 	planned, err := storage.Map(described, func(t snapshot.Table) (_ *backfill, err error) {
 		var target lake.Version
 		if t.Problem = cmp.Or(t.Problem, clashes[t.Name]); t.Problem == nil {
@@ -109,14 +110,14 @@ func (p *Pipeline) planBackfill(ctx context.Context) (tables []*backfill, skippe
 }
 
 // copyAll fails unless each table is copied or has a problem of its own.
-func (p *Pipeline) copyAll(ctx context.Context, tables []*backfill) error {
+func (p *Pipeline) copyAll(ctx context.Context, pool snapshot.Pool, tables []*backfill) error {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	var schemas []*table.Schema
 	var jobs []snapshot.Job
 	for _, t := range tables {
 		schemas = append(schemas, t.Schema)
-		jobs = append(jobs, p.copyInto(ctx, t.rows, t.Name, func(progress snapshot.Progress, err error) {
+		jobs = append(jobs, p.copyInto(ctx, t.rows, t.Name, nil, func(progress snapshot.Progress, err error) {
 			t.progress, t.Problem = progress, problem.From(err)
 			if err != nil && (t.Problem == nil || problem.IsTransient(err)) {
 				fail(fmt.Errorf("%s: %w", t.Name, err))
@@ -127,7 +128,7 @@ func (p *Pipeline) copyAll(ctx context.Context, tables []*backfill) error {
 	if err != nil {
 		return err
 	}
-	snapshot.NewPool(p.Mappers).Copy(view, jobs)
+	pool.Copy(view, jobs, time.Time{})
 	view.Close()
 	if err := context.Cause(ctx); err != nil {
 		return err
@@ -141,7 +142,7 @@ func (p *Pipeline) copyAll(ctx context.Context, tables []*backfill) error {
 	return err
 }
 
-func (p *Pipeline) publishBackfill(ctx context.Context, tables []*backfill) (copied []Copied, err error) {
+func (p *Pipeline) publishBackfill(ctx context.Context, tables []*backfill, stamp lake.Stamp) (copied []Copied, err error) {
 	var failed problem.List
 	var offers []*offer
 	var replaced []sweep
@@ -155,7 +156,7 @@ func (p *Pipeline) publishBackfill(ctx context.Context, tables []*backfill) (cop
 		if err != nil {
 			return nil, err
 		}
-		prepared, err := prepareOffers(ctx, t.Name, rows, lake.Stamp{})
+		prepared, err := prepareOffers(ctx, t.Name, rows, stamp)
 		if err != nil {
 			return nil, err
 		}

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -27,7 +28,7 @@ func (p *Pipeline) Check(ctx context.Context) (Report, error) {
 	w := &writer{Pipeline: p, state: state.None()}
 	if p.Sink != nil {
 		var err error
-		if w.state, err = p.readState(ctx); err != nil {
+		if w.state, err = p.ReadState(ctx); err != nil {
 			return Report{}, err
 		}
 	}
@@ -42,7 +43,7 @@ func (w *writer) check(ctx context.Context) (Report, error) {
 	if err != nil {
 		return report, err
 	}
-	found, err := w.source.Check(ctx, resumePoint(checkpoint))
+	found, err := w.source.Check(ctx, w.resumePoint(checkpoint))
 	if err != nil {
 		return report, err
 	}
@@ -72,7 +73,7 @@ func (w *writer) check(ctx context.Context) (Report, error) {
 	for _, t := range tables {
 		names = append(names, t.Name)
 		switch unfit := t.Problem; {
-		case unfit == nil:
+		case unfit == nil || w.refreshes(t):
 			report.Ready = append(report.Ready, t.Name)
 			report.Problems = append(report.Problems, t.Warnings...)
 		case rechosen[t.Name], w.Tables.Names(t.Name) && (!checkpoint.Has(t.Name) || !checkpoint.Streams()): // a running pipeline must go on
@@ -93,11 +94,20 @@ func (w *writer) check(ctx context.Context) (Report, error) {
 	return report, nil
 }
 
-func resumePoint(checkpoint state.Checkpoint) cdc.Resume {
+// choices changes with the tables and columns that the settings name.
+func (p *Pipeline) choices() string {
+	text := fmt.Sprintln(p.Types.Types, p.Types.Excluded)
+	for _, pattern := range p.Tables.Include {
+		text += fmt.Sprintln(pattern.Text)
+	}
+	return cdc.Digest(text)
+}
+
+func (p *Pipeline) resumePoint(checkpoint state.Checkpoint) cdc.Resume {
 	if !checkpoint.Streams() {
 		return cdc.Resume{}
 	}
-	return cdc.Resume{Anchor: checkpoint.Source, From: checkpoint.Position}
+	return cdc.Resume{Anchor: checkpoint.Source, From: checkpoint.Position, Vetted: checkpoint.Choices == p.choices()}
 }
 
 // SetupScript returns what the source's administrator must run.

@@ -14,17 +14,18 @@ func historyOf(name table.Name) table.Name {
 	return table.Name{Namespace: name.Namespace, Table: name.Table + "__history"}
 }
 
-func (p *Pipeline) placeHistory(ctx context.Context, look inspect, source *table.Schema, pipeline string) (lake.Version, error) {
-	name := historyOf(p.lakeName(source.Name))
+// placeHistory builds on the history's schema so far, or if that is nil on the lake's.
+func (p *Pipeline) placeHistory(ctx context.Context, look inspect, source, sofar *table.Schema, pipeline string) (lake.Version, error) {
+	name := historyOf(p.LakeName(source.Name))
 	head, err := p.Sink.Head(ctx, name)
 	if err != nil {
 		return head, err
 	}
 	own := head.Ours && head.Stamp.Source == historyOf(source.Name).String()
-	if !own {
-		head.Schema = nil
+	if own && sofar == nil {
+		sofar = head.Schema
 	}
-	schema, err := merge.HistorySchema(name, source, head.Schema)
+	schema, err := merge.HistorySchema(name, source, sofar)
 	if err != nil {
 		return head, problem.From(err).In(source.Name)
 	}
@@ -40,7 +41,7 @@ func (s *session) record(ctx context.Context, rows *merge.Table, source *table.S
 	if !s.History {
 		return nil
 	}
-	target, err := s.placeHistory(ctx, s.Sink.Plan, source, s.pipelineID)
+	target, err := s.placeHistory(ctx, s.Sink.Plan, source, nil, s.pipelineID)
 	if err != nil {
 		return err
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/tailrace-cdc/tailrace/state"
 )
 
-// job gets a table's rows ready in the background, by a copy or by opening its lake table.
+// job gets a table's rows ready in the background, by a copy, or by opening or altering its lake table.
 type job struct {
 	name   table.Name
 	ctx    context.Context
@@ -50,19 +50,40 @@ func (s *session) finish(done result) {
 
 func (s *session) catchUp(ctx context.Context, done *result) error {
 	for {
-		changes, err := done.job.spool.take()
-		if changes == nil || err != nil {
-			return err
+		event, err := done.job.spool.take()
+		switch {
+		case err != nil:
+		case event.Alteration != nil:
+			err = s.alterRows(ctx, done.rows, event.Alteration)
+		case event.Changes != nil:
+			err = s.foldSpooled(ctx, done, event.Changes)
+		default:
+			return nil
 		}
-		if err := s.fold(ctx, &done.replay, changes); err != nil {
+		if err != nil {
 			return err
-		}
-		if done.rows.Buffered() > bufferBudget/(2*s.Mappers) {
-			if err := done.rows.Spill(ctx); err != nil {
-				return err
-			}
 		}
 	}
+}
+
+func (s *session) foldSpooled(ctx context.Context, done *result, changes *cdc.Changes) error {
+	if err := s.fold(ctx, &done.replay, changes); err != nil || done.rows.Buffered() <= bufferBudget/(2*s.Mappers) {
+		return err
+	}
+	return done.rows.Spill(ctx)
+}
+
+// await waits for a streaming table's job.
+func (s *session) await(ctx context.Context, r *replica) (err error) {
+	for err == nil && r.job != nil && r.Phase == state.Streaming {
+		select {
+		case done := <-s.results:
+			err = s.adopt(ctx, done)
+		case <-ctx.Done():
+			err = ctx.Err()
+		}
+	}
+	return err
 }
 
 // adopt takes over a job's rows, and folds in what has been spooled since.
@@ -72,18 +93,29 @@ func (s *session) adopt(ctx context.Context, done result) error {
 		closeRows(ctx, done.rows)
 		return nil
 	}
+	if r.Phase == state.Refreshed {
+		s.refreshed(ctx, r, done.err)
+		return nil
+	}
 	if fault := done.job.fault; fault.Fault != nil && done.low != "" && !s.log.Covers(done.low, fault.At) {
 		done.err = fault.Fault
+	}
+	if done.err == nil && done.job.spool.holdsAlteration() { // which can take long
+		s.background.Go(func() { s.finish(done) })
+		return nil
 	}
 	if done.err == nil {
 		done.err = s.catchUp(ctx, &done)
 	}
+	if lacksFile(done.err) && done.rows != nil {
+		done.err = s.explainMissing(ctx, done.rows.Head(), done.err)
+	}
 	done.job.cancel()
-	r.job, r.replay = nil, done.replay
+	r.job, r.replay, s.owed = nil, done.replay, len(s.events)
 	switch err := done.err; {
 	case err == nil:
 		s.compact(ctx, r, true)
-	case errors.Is(err, merge.ErrDamagedIndex), r.Phase == state.Streaming && (errors.Is(err, sinks.ErrConflict) || problem.IsTransient(err)):
+	case errors.Is(err, merge.ErrDamagedIndex), (r.Phase == state.Streaming || r.Copy.Saved > 0) && (errors.Is(err, sinks.ErrConflict) || problem.IsTransient(err)):
 		return err // opening it again costs less than a copy
 	default:
 		s.fail(ctx, r, err)

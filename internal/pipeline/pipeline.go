@@ -37,8 +37,8 @@ type Destination struct {
 	StateDir string
 }
 
-// readState reads the checkpoint, and refuses one that is of another kind of lake.
-func (d Destination) readState(ctx context.Context) (*state.Store, error) {
+// ReadState reads the checkpoint, and refuses one that is of another kind of lake.
+func (d Destination) ReadState(ctx context.Context) (*state.Store, error) {
 	store, err := state.Open(ctx, d.Store)
 	if err == nil && store.Exists() && store.Current.Lake != d.Kind {
 		err = problem.New("the lake in %s is %s, not %s", d.Store.Root, store.Current.Lake, d.Kind).Fix("give the --format and --catalog that it was made with, or another --dest")
@@ -63,11 +63,14 @@ type Pipeline struct {
 	Destination
 
 	Tables         table.Selection
+	Types          table.Overrides
 	Mapping        mapping.Rules
 	Mappers        int
 	CommitInterval time.Duration
 	// KeepSnapshots is how long a replaced version stays readable.
 	KeepSnapshots time.Duration
+	// RenewAfter is how long a copy uses one view.
+	RenewAfter time.Duration
 	// History keeps a table of all changes beside each one.
 	History bool
 	// Once ends Run when the lake has caught up.
@@ -102,7 +105,7 @@ type writer struct {
 
 // Run copies the tables and follows the log until ctx ends, when it commits what it has.
 func (p *Pipeline) Run(ctx context.Context) error {
-	store, err := p.readState(ctx)
+	store, err := p.ReadState(ctx)
 	if err != nil {
 		return err
 	}
@@ -123,7 +126,7 @@ func (p *Pipeline) Run(ctx context.Context) error {
 		return err
 	}
 	defer unlock()
-	if err := store.Claim(ctx, p.Kind); err != nil {
+	if err := store.Claim(ctx, p.Kind, !p.Once); err != nil {
 		return err
 	}
 	if err = w.runSessions(ctx); !errors.Is(err, state.ErrFenced) {
@@ -188,6 +191,10 @@ func (w *writer) stopped() error {
 func (w *writer) leave(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 15*time.Second)
 	defer cancel()
+	if left := w.state.Current; left.Running {
+		left.Running = false
+		_ = w.state.Save(ctx, left) // a verify then only waits longer for an answer
+	}
 	if !w.state.Current.Streams() && w.state.Verify(ctx) == nil {
 		if _, err := w.source.Drop(ctx, nil); err == nil {
 			return

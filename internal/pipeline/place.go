@@ -12,13 +12,14 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/table"
 )
 
-func (p *Pipeline) lakeName(source table.Name) table.Name {
+// LakeName returns the name of a source table in the lake.
+func (p *Pipeline) LakeName(source table.Name) table.Name {
 	return p.Sink.Spell(p.Mapping.Name(source))
 }
 
 // placeOf changes with the choices that a table must be vetted for.
 func (p *Pipeline) placeOf(source table.Name) string {
-	place := fmt.Sprint(p.lakeName(source), p.Mapping.Partitioning(source))
+	place := fmt.Sprint(p.LakeName(source), p.Mapping.Partitioning(source))
 	if p.History {
 		place += fmt.Sprint(" with history ", p.Mapping.Partitioning(historyOf(source)))
 	}
@@ -39,7 +40,7 @@ func (p *Pipeline) checkMapping(sources []table.Name) problem.List {
 func (p *Pipeline) clashes(sources []table.Name, holds func(table.Name) bool) map[table.Name]*problem.Problem {
 	wanted := map[table.Name][]table.Name{}
 	for _, source := range sources {
-		name := p.lakeName(source)
+		name := p.LakeName(source)
 		if wanted[name] = append(wanted[name], source); p.History {
 			wanted[historyOf(name)] = append(wanted[historyOf(name)], source)
 		}
@@ -77,7 +78,7 @@ type inspect func(context.Context, lake.Layout) (lake.Version, error)
 func (p *Pipeline) vet(ctx context.Context, source *table.Schema, pipeline string) error {
 	_, err := p.place(ctx, p.Sink.Check, source.Name, p.mirrorLayout(source), pipeline)
 	if err == nil && p.History {
-		_, err = p.placeHistory(ctx, p.Sink.Check, source, pipeline)
+		_, err = p.placeHistory(ctx, p.Sink.Check, source, nil, pipeline)
 	}
 	return err
 }
@@ -91,8 +92,24 @@ func (p *Pipeline) plan(ctx context.Context, source *table.Schema, pipeline stri
 	return target, err
 }
 
+// keepFields gives a table's columns the ids that they had in the lake before it was altered.
+func (p *Pipeline) keepFields(ctx context.Context, source *table.Schema, fields map[string]table.FieldID) (*table.Schema, error) {
+	if fields == nil {
+		return source, nil
+	}
+	head, err := p.Sink.Head(ctx, p.LakeName(source.Name))
+	if head.Schema == nil {
+		return source, err
+	}
+	wanted := source.As(source.Name)
+	for i, column := range wanted.Columns {
+		wanted.Columns[i].ID = fields[column.Name]
+	}
+	return lake.Inherit(source, lake.Sources(wanted, head.Schema.Columns), head.Schema.Columns), nil
+}
+
 func (p *Pipeline) mirrorLayout(source *table.Schema) lake.Layout {
-	return lake.Layout{Schema: &table.Schema{Name: p.lakeName(source.Name), Columns: source.Columns, Key: source.Key}, Partitioning: p.Mapping.Partitioning(source.Name)}
+	return lake.Layout{Schema: &table.Schema{Name: p.LakeName(source.Name), Columns: source.Columns, Key: source.Key}, Partitioning: p.Mapping.Partitioning(source.Name)}
 }
 
 // place refuses a layout that cannot be, and a lake table that is someone else's.

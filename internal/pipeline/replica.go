@@ -12,10 +12,15 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/problem"
 	"github.com/tailrace-cdc/tailrace/internal/table"
 	"github.com/tailrace-cdc/tailrace/merge"
+	"github.com/tailrace-cdc/tailrace/snapshot"
 	"github.com/tailrace-cdc/tailrace/state"
 )
 
-var errAltered = errors.New("it was altered in a way that the log does not spell out")
+const (
+	// A table that streams this long after a copy starts anew with no wait before the next.
+	settledAfter = 10 * time.Minute
+	longestWait  = time.Hour
+)
 
 // replica is one table on its way through copying, catching up and streaming.
 //
@@ -26,6 +31,16 @@ type replica struct {
 	surveyed, followed *cdc.Table
 	job                *job
 	replay
+	// origin and schema are the source's table as far as its changes have come. early reports that this is no moment of it yet.
+	origin cdc.Origin
+	schema *table.Schema
+	early  bool
+	// lakeColumns are those of the version that it last had, or is to have by its copy.
+	lakeColumns []table.Column
+	// held holds changes that wait for cascades.
+	held *cdc.Changes
+	// copy is set until the copy is published.
+	copy *copyJob
 
 	// safe is how far a streaming table's published version is known to be complete.
 	safe table.Position
@@ -37,21 +52,44 @@ type replica struct {
 	sweepAt time.Time
 	moved   atomic.Bool
 
-	failures int
-	retryAt  time.Time
+	// failures counts the copies since it last settled. The last ended at copiedAt, after copyTook.
+	failures          int
+	retryAt, copiedAt time.Time
+	copyTook          time.Duration
+	// inOneView has the next copy read at one position.
+	inOneView bool
 	// parkedAs describes the table when it was parked. It gets another try when that changes.
 	parkedAs string
 }
 
-func (s *session) publishable(r *replica) bool { return r.rows != nil && s.log.Covers(s.at, r.high) }
+func (s *session) publishable(r *replica) bool {
+	return r.rows != nil && !r.early && !s.pinned(r) && s.log.Covers(s.at, r.high)
+}
 
-// release discards all work on the table that has not been published.
+// follow has the log decode the table.
+func (r *replica) follow(t *cdc.Table, lakeColumns []table.Column) {
+	r.followed, r.origin, r.schema, r.lakeColumns = t, t.Origin, t.Schema, lakeColumns
+}
+
+// reset puts a table in a phase that owes nothing to the one before.
+func (s *session) reset(ctx context.Context, r *replica, phase state.Phase) {
+	if r.copy != nil {
+		r.copy.rows.Forfeit()
+		r.copyTook = time.Since(r.copy.started)
+	}
+	s.unwatch(r)
+	r.release(ctx)
+	r.Table = state.Table{Name: r.Name, Phase: phase, Fields: r.Fields}
+	s.retained = s.retained && phase == state.Copying
+}
+
+// release discards all work on the table that has been neither published nor saved.
 func (r *replica) release(ctx context.Context) {
 	if r.job != nil {
 		r.job.cancel()
 	}
 	closeRows(ctx, r.rows)
-	r.followed, r.job, r.replay, r.busy = nil, nil, replay{}, false
+	r.followed, r.job, r.copy, r.replay, r.held, r.busy, r.early = nil, nil, nil, replay{}, nil, false, false
 }
 
 func closeRows(ctx context.Context, rows *merge.Table) {
@@ -62,30 +100,46 @@ func closeRows(ctx context.Context, rows *merge.Table) {
 
 // fail parks a table whose trouble a person must mend, and otherwise copies it again.
 func (s *session) fail(ctx context.Context, r *replica, cause error) {
-	switch p, _ := ofTable(cause); {
-	case p != nil:
+	if p := s.lasting(r, cause); p != nil {
 		s.park(ctx, r, p)
-	case s.Once && r.failures >= attempts:
-		s.park(ctx, r, problem.New("its copy failed %d times: %v", r.failures, cause).Fix("mend the cause, and run again"))
-	default:
+	} else {
 		s.recopy(ctx, r, cause)
 	}
 }
 
-func (s *session) recopy(ctx context.Context, r *replica, cause error) {
-	r.release(ctx)
-	var wait time.Duration
-	if r.failures > 0 {
-		wait = backoff(r.failures, 10*time.Minute)
+// lasting returns a failure as a problem, unless another copy is to be tried.
+func (s *session) lasting(r *replica, cause error) *problem.Problem {
+	p, _ := ofTable(cause)
+	if p == nil && s.Once && r.failures >= attempts {
+		return problem.New("its copy failed %d times: %v", r.failures, cause).Fix("mend the cause, and run again")
 	}
-	r.Table, r.failures, r.retryAt = state.Table{Name: r.Name, Phase: state.Copying}, r.failures+1, time.Now().Add(wait)
-	slog.Warn("the table will be copied again", "table", r.Name, "cause", cause, "wait", wait)
+	return p
+}
+
+func (s *session) recopy(ctx context.Context, r *replica, cause error) {
+	if r.Phase == state.Streaming && time.Since(r.copiedAt) > settledAfter {
+		r.failures = 0
+	}
+	r.inOneView = r.inOneView || errors.Is(cause, merge.ErrUnreplayable) || errors.Is(cause, snapshot.ErrUnfetchable)
+	s.reset(ctx, r, state.Copying)
+	slog.Warn("the table will be copied again", "table", r.Name, "cause", cause, "wait", s.backOff(r))
+}
+
+// backOff counts a failure, and returns the wait before the next copy. That doubles, and grows with what a copy costs the source.
+func (s *session) backOff(r *replica) (wait time.Duration) {
+	if r.failures > 0 {
+		wait = backoff(r.failures, longestWait)
+	}
+	if r.failures > 1 && !s.Once {
+		wait = max(wait, min(r.copyTook<<min(r.failures-2, 12), longestWait))
+	}
+	r.failures, r.retryAt = r.failures+1, time.Now().Add(wait)
+	return wait.Round(time.Millisecond)
 }
 
 func (s *session) park(ctx context.Context, r *replica, cause *problem.Problem) {
-	r.release(ctx)
-	r.Table, r.parkedAs = state.Table{Name: r.Name, Phase: state.Parked, Problem: cause.In(r.Name)}, describe(r.surveyed)
-	s.retained = false
+	s.reset(ctx, r, state.Parked)
+	r.Problem, r.parkedAs = cause.In(r.Name), describe(r.surveyed)
 	slog.Error("parked", "table", r.Name, "cause", cause.Cause, "fix", cause.Remedy)
 }
 
@@ -93,14 +147,18 @@ func describe(t *cdc.Table) string { return fmt.Sprint(t.Problem, t.Schema) }
 
 func (s *session) survey(ctx context.Context) (map[table.Name]*cdc.Table, error) {
 	tables, err := s.source.Survey(ctx)
-	s.checkNames(tables, func(name table.Name) bool {
-		return s.replicas[name] != nil && s.replicas[name].followed != nil || s.state.Current.Streaming(name)
-	})
+	s.checkNames(tables, s.holdsName)
 	byName := map[table.Name]*cdc.Table{}
 	for _, t := range tables {
 		byName[t.Name] = t
 	}
 	return byName, err
+}
+
+// holdsName reports whether a table has its place in the lake.
+func (s *session) holdsName(name table.Name) bool {
+	r := s.replicas[name]
+	return r != nil && (r.followed != nil || !r.RefreshedAt.IsZero()) || s.state.Current.Streaming(name)
 }
 
 // reconcile brings the replicas in line with the source's catalog.
@@ -120,10 +178,9 @@ func (s *session) reconcile(ctx context.Context) error {
 			continue
 		}
 		slog.Warn("the table is gone or no longer selected; its lake table stays as it is", "table", r.Name)
-		r.release(ctx)
+		s.reset(ctx, r, state.Parked)
 		delete(s.replicas, r.Name)
-		s.retained = false
-		if err := s.workspace().Forget(s.lakeName(r.Name)); err != nil {
+		if err := s.workspace().Forget(s.LakeName(r.Name)); err != nil {
 			return err
 		}
 	}
@@ -134,18 +191,25 @@ func (s *session) reconcile(ctx context.Context) error {
 func (s *session) review(ctx context.Context, r *replica) {
 	switch t := r.surveyed; {
 	case r.Phase == state.Parked && r.parkedAs == describe(t):
+	case s.refreshes(t):
+		if r.Phase != state.Refreshed {
+			s.reset(ctx, r, state.Refreshed)
+			slog.Info("the table is copied on a schedule", "table", r.Name, "every", s.Mapping.Refresh(r.Name), "cause", t.Problem.Cause)
+		}
 	case t.Problem != nil:
 		s.park(ctx, r, t.Problem)
-	case r.Phase == state.Parked:
-		r.Table, r.failures = state.Table{Name: r.Name, Phase: state.Copying}, 0
+	case r.Phase == state.Parked || r.Phase == state.Refreshed:
+		s.reset(ctx, r, state.Copying)
+		r.failures = 0
 	case r.followed == nil && r.Phase == state.Copying:
-	case r.followed == nil || !t.Fingerprint.Continues(r.Fingerprint):
-		s.fail(ctx, r, errAltered)
+	case r.followed == nil:
+		s.fail(ctx, r, cdc.ErrAltered)
 	default:
 		if t.Busy && !r.busy {
 			slog.Info("the table's commits wait for DDL on the source to end", "table", r.Name)
 		}
-		r.Fingerprint, r.busy = t.Fingerprint, t.Busy
+		// If it differs, the log is about to tell what follows from that.
+		r.busy = t.Busy || !t.Continues(r.origin.Fingerprint)
 	}
 }
 

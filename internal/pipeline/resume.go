@@ -15,26 +15,35 @@ import (
 	"github.com/tailrace-cdc/tailrace/state"
 )
 
-// open starts the log at the checkpoint, and picks up the tables that were streaming.
-// All others are new to the session, so each start gives parked tables another try.
+// open starts the log at the checkpoint, and picks up the tables. Each start gives parked ones another try.
 func (s *session) open(stop, ctx context.Context) error {
 	checkpoint, requests, err := s.state.WithRequests(ctx)
 	if err == nil {
 		err = s.state.Save(ctx, checkpoint)
 	}
 	if err == nil {
-		err = s.state.Done(ctx, requests)
+		err = errors.Join(s.state.Done(ctx, requests...), s.state.PruneCopies(ctx))
 	}
 	if err != nil {
 		return err
 	}
-	resume := resumePoint(checkpoint)
-	streaming := slices.DeleteFunc(slices.Clone(checkpoint.Tables), func(t state.Table) bool { return t.Phase != state.Streaming })
-	heads, err := storage.Map(streaming, func(t state.Table) (lake.Version, error) { return s.Sink.Head(ctx, s.lakeName(t.Name)) })
+	resume := s.resumePoint(checkpoint)
+	heads, err := storage.Map(checkpoint.Tables, func(t state.Table) (head lake.Version, err error) {
+		if t.Phase == state.Streaming || t.Copy.Saved > 0 {
+			head, err = s.Sink.Head(ctx, s.LakeName(t.Name))
+		}
+		return head, err
+	})
 	if err != nil {
 		return err
 	}
-	for _, head := range heads {
+	for i, head := range heads {
+		if saved := checkpoint.Tables[i].Copy; saved.Saved > 0 {
+			resume.Published = append(resume.Published, saved.Position)
+			if head.Stamp.Commit == saved.Replaces {
+				continue
+			}
+		}
 		if head.Stamp.Pipeline == checkpoint.Pipeline && head.Intact {
 			resume.Published = append(resume.Published, head.Stamp.At)
 		}
@@ -48,6 +57,7 @@ func (s *session) open(stop, ctx context.Context) error {
 		return err
 	}
 	s.at = s.log.Start()
+	s.reached.Store(new(s.at))
 	slog.Info("following the log", "position", s.at)
 	if s.Once {
 		if s.goal, err = s.log.Now(ctx); err != nil {
@@ -58,35 +68,48 @@ func (s *session) open(stop, ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	return s.resumeAll(ctx, checkpoint.Tables, heads, tables)
+}
+
+func (s *session) resumeAll(ctx context.Context, saved []state.Table, heads []lake.Version, tables map[table.Name]*cdc.Table) error {
+	var copies []*copyJob
 	opening := make(chan struct{}, max(2, s.Mappers)) // so that one large index does not delay all tables
-	for i, saved := range streaming {
-		r := &replica{Table: saved}
-		s.replicas[r.Name] = r
-		s.resume(ctx, r, tables[r.Name], heads[i], opening)
+	for i, t := range saved {
+		r := &replica{Table: t, surveyed: tables[t.Name]}
+		if s.replicas[r.Name] = r; t.Copy.Saved > 0 && heads[i].Stamp.Commit != t.Copy.Replaces { // it was published just before a crash
+			r.Table = state.Table{Name: t.Name, Phase: state.Streaming, Published: t.Copy.Position}
+		}
+		switch {
+		case r.Phase == state.Streaming:
+			s.resume(ctx, r, heads[i], opening)
+		case r.Copy.Saved > 0:
+			job, err := s.resumeCopy(ctx, r)
+			if err != nil {
+				return err
+			} else if job != nil {
+				copies = append(copies, job)
+			} else {
+				s.recopy(ctx, r, errors.New("it or its lake table has changed since its copy was interrupted"))
+			}
+		case r.Phase == state.Parked:
+			s.reset(ctx, r, state.Copying)
+		}
 	}
-	s.follow()
+	s.launch(ctx, copies)
 	return nil
 }
 
-func (s *session) resume(ctx context.Context, r *replica, t *cdc.Table, head lake.Version, opening chan struct{}) {
-	switch {
-	case t == nil || t.Problem != nil: // the first round drops or parks it
-		return
-	case !t.Fingerprint.Continues(r.Fingerprint):
-		s.recopy(ctx, r, errAltered)
-		return
-	case head.ID == "":
-		s.recopy(ctx, r, fmt.Errorf("the lake has no table %s", s.lakeName(r.Name)))
-		return
-	case !head.Intact || head.Stamp.Pipeline != s.pipelineID || head.Stamp.Source != r.String() || !s.log.Covers(head.Stamp.At, r.Published):
-		s.recopy(ctx, r, errLakeChanged)
-		return
-	case !slices.Equal(head.Partitioning, s.Mapping.Partitioning(r.Name)) ||
-		!slices.EqualFunc(head.Schema.Columns, t.Schema.Columns, func(a, b table.Column) bool { return a.Name == b.Name && a.Type == b.Type }):
-		s.recopy(ctx, r, errors.New("other columns or partitions were chosen for it"))
+func (s *session) resume(ctx context.Context, r *replica, head lake.Version, opening chan struct{}) {
+	if r.surveyed == nil || r.surveyed.Problem != nil { // the first round drops or parks it
 		return
 	}
-	r.followed, r.Published, r.safe, r.Place = t, head.Stamp.At, s.at, s.placeOf(r.Name)
+	t, err := s.asPublished(r, head)
+	if err != nil {
+		s.recopy(ctx, r, err)
+		return
+	}
+	r.follow(t, head.Schema.Columns)
+	r.Published, r.Fingerprint, r.Fields, r.safe, r.Place = head.Stamp.At, t.Fingerprint, nil, s.at, s.placeOf(r.Name)
 	head.Schema = &table.Schema{Name: head.Schema.Name, Columns: head.Schema.Columns, Key: t.Schema.Key}
 	job := s.newJob(ctx, r)
 	s.background.Go(func() {
@@ -94,10 +117,35 @@ func (s *session) resume(ctx context.Context, r *replica, t *cdc.Table, head lak
 		defer func() { <-opening }()
 		rows, err := s.openRows(job.ctx, head)
 		if err == nil {
+			rows.Declare(t.Schema)
 			err = s.record(job.ctx, rows, t.Schema, head.Stamp.At, false)
 		}
 		s.finish(result{job: job, replay: replay{rows: rows, low: head.Stamp.At, high: head.Stamp.At}, err: err})
 	})
+}
+
+// asPublished returns the source's table as a lake table is a copy of it, or why that cannot go on.
+func (s *session) asPublished(r *replica, head lake.Version) (*cdc.Table, error) {
+	switch {
+	case head.ID == "":
+		return nil, fmt.Errorf("the lake has no table %s", s.LakeName(r.Name))
+	case !head.Intact || head.Stamp.Pipeline != s.pipelineID || head.Stamp.Source != r.String() || !s.log.Covers(head.Stamp.At, r.Published):
+		return nil, errLakeChanged
+	case !slices.Equal(head.Partitioning, s.Mapping.Partitioning(r.Name)):
+		return nil, cdc.ErrChosen
+	}
+	origin, err := cdc.ParseOrigin(head.Stamp.Origin)
+	if err != nil {
+		return nil, err
+	}
+	if head.Stamp.At == r.Published && r.Fingerprint.Columns == origin.Columns { // it knows of what has changed no row since
+		origin.Fingerprint = r.Fingerprint
+	}
+	t, err := s.log.Resume(r.surveyed, origin, head.Stamp.At)
+	if err == nil && !table.SameColumns(head.Schema.Columns, t.Schema.Columns) {
+		err = errLakeChanged
+	}
+	return t, err
 }
 
 func (s *session) openRows(ctx context.Context, head lake.Version) (rows *merge.Table, err error) {

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"slices"
@@ -19,6 +20,9 @@ import (
 // so a crash between any two loses nothing, and the stamps in the lake keep anything from being applied twice.
 func (s *session) round(ctx context.Context) error {
 	started := time.Now()
+	if err := s.cascade(ctx); err != nil {
+		return err
+	}
 	if err := s.reconcile(ctx); err != nil {
 		return err
 	}
@@ -38,10 +42,12 @@ func (s *session) round(ctx context.Context) error {
 		return err
 	}
 	for _, r := range ready {
-		r.safe = s.at
+		if r.rows != nil {
+			r.safe, r.Fingerprint = s.at, r.origin.Fingerprint
+		}
 	}
 	reach("indexed")
-	if err := s.tidy(ctx); err != nil {
+	if err := cmp.Or(s.tidy(ctx), s.saveCopies(ctx)); err != nil {
 		return err
 	}
 	if err := s.checkpoint(ctx); err != nil {
@@ -52,9 +58,10 @@ func (s *session) round(ctx context.Context) error {
 	reach("acknowledged")
 
 	s.retain(ctx)
-	if err := s.pace(ctx, started); err != nil {
+	if err := cmp.Or(s.serveWatches(ctx), s.pace(ctx, started)); err != nil {
 		return err
 	}
+	s.startRefresh(ctx)
 	return s.startCopies(ctx)
 }
 
@@ -84,7 +91,7 @@ func (s *session) prepare(ctx context.Context, ready []*replica) (offers []*offe
 	group.SetLimit(4)
 	for i, r := range ready {
 		group.Go(func() error {
-			prepared[i], errs[i] = prepareOffers(ctx, r.Name, r.rows, lake.Stamp{Pipeline: s.state.Current.Pipeline, Epoch: s.state.Current.Epoch, At: s.at})
+			prepared[i], errs[i] = prepareOffers(ctx, r.Name, r.rows, s.stamp(s.at, r.origin.Text()))
 			return nil
 		})
 	}
@@ -96,6 +103,10 @@ func (s *session) prepare(ctx context.Context, ready []*replica) (offers []*offe
 		offers = append(offers, prepared[i]...)
 	}
 	return offers, nil
+}
+
+func (s *session) stamp(at table.Position, origin string) lake.Stamp {
+	return lake.Stamp{Pipeline: s.pipelineID, Epoch: s.state.Current.Epoch, At: at, Origin: origin}
 }
 
 // land publishes offers, and copies again the tables that someone else has changed.
@@ -121,12 +132,13 @@ func (s *session) commit(ctx context.Context, offers []*offer, started time.Time
 		}
 		if r.Phase != state.Streaming {
 			slog.Info("streaming", "table", r.Name, "position", s.at)
+			r.copiedAt, r.copyTook, r.inOneView = time.Now(), time.Since(r.copy.started), false
 		}
 		warnClamped(r.Name, r.clamped)
 		tables, changes = tables+1, changes+r.changes
 		r.Phase, r.Published, r.Clamped = state.Streaming, s.at, r.Clamped+r.clamped
-		r.Place = s.placeOf(r.Name)
-		r.failures, r.changes, r.clamped, r.changedAt = 0, 0, 0, time.Now()
+		r.Place, r.Fields, r.Copy, r.copy = s.placeOf(r.Name), nil, state.Copy{}, nil
+		r.lakeColumns, r.changes, r.clamped, r.changedAt = r.rows.Head().Schema.Columns, 0, 0, time.Now()
 	}
 	if tables > 0 {
 		slog.Info("committed", "position", s.at, "tables", tables, "changes", changes, "took", time.Since(started).Round(10*time.Microsecond))
@@ -134,22 +146,30 @@ func (s *session) commit(ctx context.Context, offers []*offer, started time.Time
 	return nil
 }
 
-// checkpoint saves the furthest position that no streaming table is behind.
+// checkpoint saves the furthest position that no streaming table, and no saved copy, is behind.
 func (s *session) checkpoint(ctx context.Context) error {
 	checkpoint := s.state.Current.Detached()
 	checkpoint.Source, checkpoint.Position, checkpoint.Moment = s.log.Anchor(), s.at, s.moment()
+	checkpoint.Running, checkpoint.Choices = !s.Once, s.choices()
 	for _, r := range s.sorted() {
 		checkpoint.Tables = append(checkpoint.Tables, r.Table)
-		if r.Phase == state.Streaming && !s.log.Covers(r.safe, checkpoint.Position) {
+		if (r.Phase == state.Streaming || r.Copy.Saved > 0) && !s.log.Covers(r.safe, checkpoint.Position) {
 			checkpoint.Position = r.safe
 		}
 	}
-	if err := s.state.Save(ctx, checkpoint); err != nil {
+	endsCopy := slices.ContainsFunc(s.state.Current.Tables, func(t state.Table) bool {
+		return t.Copy.Saved > 0 && checkpoint.Table(t.Name).Copy.ID != t.Copy.ID
+	})
+	err := s.state.Save(ctx, checkpoint)
+	if err == nil && endsCopy {
+		err = s.state.PruneCopies(ctx)
+	}
+	if err != nil {
 		return err
 	}
 	requests := s.requests
 	s.requests = nil
-	return s.state.Done(ctx, requests)
+	return s.state.Done(ctx, requests...)
 }
 
 // moment returns the streaming tables' versions if all are at this boundary, and otherwise the last that were.
@@ -169,14 +189,14 @@ func (s *session) moment() state.Moment {
 	return moment
 }
 
-// retain stops the source from logging tables that are parked or no longer selected.
+// retain stops the source from logging tables that are parked, refreshed or no longer selected.
 func (s *session) retain(ctx context.Context) {
 	if s.retained {
 		return
 	}
 	var tables []*cdc.Table
 	for _, r := range s.replicas {
-		if r.Phase != state.Parked {
+		if r.Phase != state.Parked && r.Phase != state.Refreshed {
 			tables = append(tables, r.surveyed)
 		}
 	}

@@ -37,18 +37,25 @@ type session struct {
 	// at is the last boundary. While inside is set, changes after it have been applied.
 	at     table.Position
 	inside bool
+	// reached is at, for jobs.
+	reached atomic.Pointer[table.Position]
+	events  chan cdc.Event
+	// owed counts the events that were queued when a copy last reported. Some may be of transactions before at that it missed.
+	owed int
 	// goal is the position at which the session ends, if any.
 	goal table.Position
 
 	results    chan result
+	parts      chan finishedPart
 	background sync.WaitGroup
 	copies     atomic.Int32
 
 	requests []state.Request // taken up, but not yet in a checkpoint
+	watches  map[string]*watch
 	// retained reports that the source logs no table in vain.
 	retained bool
 	// unmeasured is the size of the changes applied since memory was last measured.
-	unmeasured int
+	unmeasured, heldBytes int
 
 	lastRound, lastPoll, stopAsked time.Time
 	// rest is how long after a round an early one may start.
@@ -63,13 +70,19 @@ type session struct {
 
 // runSession returns nil when Once has caught up, and stop's error when it has committed and stopped.
 func (w *writer) runSession(stop context.Context) error {
-	s := &session{writer: w, replicas: map[table.Name]*replica{}, results: make(chan result), compacting: make(chan struct{}, concurrentCompactions)}
+	s := &session{
+		writer: w, replicas: map[table.Name]*replica{}, watches: map[string]*watch{}, events: make(chan cdc.Event, queuedEvents),
+		results: make(chan result), parts: make(chan finishedPart), compacting: make(chan struct{}, concurrentCompactions),
+	}
 	ctx, cancel := context.WithCancel(context.WithoutCancel(stop))
 	defer func() {
 		cancel()
 		s.background.Wait()
 		for _, r := range s.replicas {
 			r.release(ctx)
+		}
+		for _, w := range s.watches {
+			s.endWatch(w)
 		}
 	}()
 	defer context.AfterFunc(stop, func() { time.AfterFunc(stopDeadline, cancel) })()
@@ -80,9 +93,9 @@ func (w *writer) runSession(stop context.Context) error {
 	if err := s.round(ctx); err != nil {
 		return err
 	}
-	events, failed := make(chan cdc.Event, queuedEvents), make(chan error, 1)
-	s.background.Go(func() { failed <- s.read(ctx, events) })
-	if err := s.loop(ctx, stop, events, failed); err != nil {
+	failed := make(chan error, 1)
+	s.background.Go(func() { failed <- s.read(ctx) })
+	if err := s.loop(ctx, stop, failed); err != nil {
 		return err
 	}
 	s.log.Flush()
@@ -92,13 +105,13 @@ func (w *writer) runSession(stop context.Context) error {
 	return stop.Err()
 }
 
-func (s *session) read(ctx context.Context, events chan<- cdc.Event) error {
+func (s *session) read(ctx context.Context) error {
 	for event, err := range s.log.Read(ctx) {
 		if err != nil {
 			return err
 		}
 		select {
-		case events <- event:
+		case s.events <- event:
 		case <-ctx.Done():
 			return ctx.Err()
 		}
@@ -106,15 +119,18 @@ func (s *session) read(ctx context.Context, events chan<- cdc.Event) error {
 	return errors.New("the log ended")
 }
 
-func (s *session) loop(ctx, asked context.Context, events <-chan cdc.Event, failed <-chan error) (err error) {
+func (s *session) loop(ctx, asked context.Context, failed <-chan error) (err error) {
 	stop, ticker := asked.Done(), time.NewTicker(tick)
 	defer ticker.Stop()
 	for {
 		select {
-		case event := <-events:
+		case event := <-s.events:
+			s.owed = max(0, s.owed-1)
 			err = s.apply(ctx, event)
 		case done := <-s.results:
 			err = s.adopt(ctx, done)
+		case part := <-s.parts:
+			part.job.unsaved, s.owed = append(part.job.unsaved, part), len(s.events)
 		case <-ticker.C:
 			err = s.poll(ctx)
 		case <-stop:
@@ -126,7 +142,7 @@ func (s *session) loop(ctx, asked context.Context, events <-chan cdc.Event, fail
 		if err != nil {
 			return err
 		}
-		if s.inside {
+		if s.inside || s.owed > 0 {
 			continue
 		}
 		last := s.stopping() && (s.log.Covers(s.at, s.goal) || time.Since(s.stopAsked) > stopCatchUp)
@@ -153,16 +169,21 @@ func (s *session) roundDue() bool {
 	swapWaits, busy := false, false
 	for _, r := range s.replicas {
 		swapWaits = swapWaits || r.Phase == state.Copying && s.publishable(r)
-		finished = finished && (r.Phase == state.Parked || s.publishable(r))
+		finished = finished && (s.rests(r) || s.publishable(r))
 		busy = busy || r.busy
 	}
-	return finished && !busy || elapsed >= s.rest && (finished || swapWaits || len(s.requests) > 0)
+	return finished && !busy || elapsed >= s.rest && (finished || swapWaits || len(s.requests) > 0 || s.watchWaits())
 }
 
-// caughtUp reports whether every table is parked or has been committed up to the goal.
+// rests reports whether a table does not follow the log, and has no copy due.
+func (s *session) rests(r *replica) bool {
+	return r.Phase == state.Parked || r.Phase == state.Refreshed && r.job == nil && !s.refreshDue(r)
+}
+
+// caughtUp reports whether every table rests or has been committed up to the goal.
 func (s *session) caughtUp() bool {
 	for _, r := range s.replicas {
-		if r.Phase == state.Copying || r.Phase == state.Streaming && !s.log.Covers(r.safe, s.goal) {
+		if !s.rests(r) && (r.Phase != state.Streaming || !s.log.Covers(r.safe, s.goal)) {
 			return false
 		}
 	}
@@ -177,14 +198,19 @@ func (s *session) poll(ctx context.Context) error {
 			return err
 		}
 	}
+	s.startRefresh(ctx)
 	return s.startCopies(ctx)
 }
 
-func (s *session) takeRequests(ctx context.Context) (err error) {
-	if len(s.requests) > 0 {
-		return nil
+func (s *session) takeRequests(ctx context.Context) error {
+	resyncs, steps, err := s.state.Requests(ctx)
+	if err == nil && !s.Once {
+		err = s.takeSteps(ctx, steps)
 	}
-	s.requests, err = s.state.Requests(ctx)
+	if err != nil || len(s.requests) > 0 {
+		return err
+	}
+	s.requests = resyncs
 	for _, request := range s.requests {
 		for _, name := range request.Tables {
 			if r := s.replicas[name]; r != nil {
@@ -193,7 +219,7 @@ func (s *session) takeRequests(ctx context.Context) (err error) {
 			}
 		}
 	}
-	return err
+	return nil
 }
 
 func (s *session) sorted() []*replica {

@@ -1,62 +1,93 @@
 package pipeline
 
 import (
+	"bufio"
 	"encoding/gob"
-	"errors"
+	"io"
 	"os"
+	"slices"
 	"sync"
 
 	"github.com/tailrace-cdc/tailrace/cdc"
+	"github.com/tailrace-cdc/tailrace/internal/storage"
 )
 
-// spool is a queue of changes in a file that has no name, and so goes with the process.
+// spool is a queue of a table's events. The changes wait in a file that goes with the process, each batch as a gob of its own.
 // One goroutine may append while another takes.
 type spool struct {
 	dir string
 
-	mu         sync.Mutex
-	head, tail *os.File
-	encoder    *gob.Encoder
-	decoder    *gob.Decoder
-	waiting    int
-	closed     bool
+	mu      sync.Mutex
+	file    *os.File
+	size    int64
+	waiting []spooled
+	closed  bool
 }
 
-func (s *spool) append(changes *cdc.Changes) (err error) {
+// spooled is an alteration, or where some changes are.
+type spooled struct {
+	alteration *cdc.Alteration
+	start, end int64
+}
+
+func (s *spool) append(event cdc.Event) (err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closed {
 		return nil
 	}
-	if s.tail == nil {
-		if s.tail, err = os.CreateTemp(s.dir, "spool"); err != nil {
+	start := s.size
+	if event.Changes != nil {
+		if s.file == nil {
+			if s.file, err = storage.Scratch(s.dir); err != nil {
+				return err
+			}
+		}
+		if err := gob.NewEncoder(s.file).Encode(event.Changes); err != nil {
 			return err
 		}
-		s.head, err = os.Open(s.tail.Name())
-		if err := errors.Join(err, os.Remove(s.tail.Name())); err != nil {
-			return err
-		}
-		s.encoder, s.decoder = gob.NewEncoder(s.tail), gob.NewDecoder(s.head)
+		s.size, err = s.file.Seek(0, io.SeekCurrent)
 	}
-	s.waiting++
-	return s.encoder.Encode(changes)
+	s.waiting = append(s.waiting, spooled{event.Alteration, start, s.size})
+	return err
 }
 
-// take returns the oldest changes, or nil if there are none.
-func (s *spool) take() (changes *cdc.Changes, err error) {
+// take returns the oldest event, which is empty if there is none.
+func (s *spool) take() (event cdc.Event, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.waiting == 0 {
-		return nil, nil
+	if len(s.waiting) == 0 {
+		return event, nil
 	}
-	s.waiting--
-	err = s.decoder.Decode(&changes)
+	next := s.waiting[0]
+	if s.waiting, event.Alteration = s.waiting[1:], next.alteration; next.end > next.start {
+		event.Changes, err = readChanges(bufio.NewReader(io.NewSectionReader(s.file, next.start, next.end-next.start)))
+	}
+	return event, err
+}
+
+// readChanges reads one batch and no further. It fails with io.EOF if there is none.
+func readChanges(from *bufio.Reader) (changes *cdc.Changes, err error) {
+	err = gob.NewDecoder(from).Decode(&changes)
 	return changes, err
+}
+
+func (s *spool) holdsAlteration() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.ContainsFunc(s.waiting, func(one spooled) bool { return one.alteration != nil })
+}
+
+// from returns the changes after an offset, taken or not.
+func (s *spool) from(offset int64) *io.SectionReader {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return io.NewSectionReader(s.file, offset, s.size-offset)
 }
 
 func (s *spool) close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	_, _ = s.head.Close(), s.tail.Close() // they may be nil, and nothing in them is needed
-	s.closed, s.waiting = true, 0
+	_ = s.file.Close() // it may be nil, and nothing in it is needed
+	s.closed, s.waiting = true, nil
 }

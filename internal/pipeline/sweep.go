@@ -31,7 +31,7 @@ type sweep struct {
 }
 
 func (p *Pipeline) newSweep(source table.Name, history bool, writing time.Time) sweep {
-	name := p.lakeName(source)
+	name := p.LakeName(source)
 	if history {
 		name = historyOf(name)
 	}
@@ -53,7 +53,7 @@ func (s *session) startSweeps(ctx context.Context) {
 func (s *session) dueSweeps() (due []sweep) {
 	now := time.Now()
 	for _, r := range s.replicas {
-		if r.Phase != state.Streaming || r.rows == nil || now.Before(r.sweepAt) {
+		if r.Phase != state.Streaming || r.rows == nil || s.beingRead(r) || now.Before(r.sweepAt) {
 			continue
 		}
 		r.sweepAt = now.Add(max(s.KeepSnapshots/4, time.Second))

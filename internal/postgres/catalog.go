@@ -50,6 +50,17 @@ func (r *Relation) Family() []*Relation {
 	return family
 }
 
+// FamilyOIDs returns the OIDs of some relations' families.
+func FamilyOIDs(roots []*Relation) []int64 {
+	oids := []int64{} // nil would be NULL
+	for _, root := range roots {
+		for _, member := range root.Family() {
+			oids = append(oids, member.OID)
+		}
+	}
+	return oids
+}
+
 // Leaves returns the relations that hold the rows.
 func (r *Relation) Leaves() []*Relation {
 	return slices.DeleteFunc(r.Family(), func(member *Relation) bool { return member.Kind == Partitioned })

@@ -9,7 +9,7 @@ import (
 
 // Key is a primary key, or the index that is a relation's replica identity.
 type Key struct {
-	RelationOID                  int64
+	OID, RelationOID             int64
 	Primary, Identity, Immediate bool
 	Columns                      []string
 }
@@ -18,7 +18,7 @@ type Key struct {
 type Keys map[int64][]*Key
 
 const keysQuery = `
-SELECT i.indrelid::int8, i.indisprimary, i.indisreplident, i.indimmediate,
+SELECT i.indexrelid::int8, i.indrelid::int8, i.indisprimary, i.indisreplident, i.indimmediate,
 	ARRAY(SELECT a.attname::text FROM unnest(i.indkey::int2[]) WITH ORDINALITY k (number, place)
 		JOIN pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = k.number
 		WHERE k.place <= i.indnkeyatts ORDER BY k.place)
@@ -28,13 +28,7 @@ ORDER BY i.indisreplident DESC`
 
 // ReadKeys returns the keys of the selected relations and of their partitions.
 func (c *Catalog) ReadKeys(ctx context.Context, tx pgx.Tx) (Keys, error) {
-	oids := []int64{}
-	for _, relation := range c.Selected {
-		for _, member := range relation.Family() {
-			oids = append(oids, member.OID)
-		}
-	}
-	rows, err := Select[Key](ctx, tx, keysQuery, oids)
+	rows, err := Select[Key](ctx, tx, keysQuery, FamilyOIDs(c.Selected))
 	keys := Keys{}
 	for _, key := range rows {
 		keys[key.RelationOID] = append(keys[key.RelationOID], key)

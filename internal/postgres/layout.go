@@ -11,9 +11,7 @@ import (
 type Layout struct {
 	Schema  *table.Schema
 	Columns []*Column
-	// Excluded counts the further columns that the log carries.
-	Excluded int
-	forms    []form
+	forms   []form
 }
 
 // form is how one column's values are decoded.
@@ -101,6 +99,12 @@ func (f form) as(chosen table.Type) (_ form, ok bool) {
 
 // Binary reports whether the column's binary form can be decoded.
 func (l *Layout) Binary(column int) bool { return l.forms[column].scalar != 0 }
+
+// IsText reports whether the server keeps a column's values as text, whatever the lake makes of them.
+func (l *Layout) IsText(column int) bool { return l.forms[column].scalar == pgtype.TextOID }
+
+// Delimiter returns what the server prints between a list's elements.
+func (l *Layout) Delimiter(column int) byte { return l.forms[column].delimiter }
 
 // AllBinary reports whether every column's binary form can be decoded.
 func (l *Layout) AllBinary() bool {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/tailrace-cdc/tailrace/internal/problem"
 )
@@ -24,6 +25,10 @@ type Type struct {
 	Labels string
 	// Editors are the transactions that are renaming a label, or tried to.
 	Editors []int64
+	// Length is the size of its values, or negative if that varies.
+	Length int
+	// Pristine reports that its values have always printed as they do now, as far as the type itself goes.
+	Pristine bool
 }
 
 // Types holds the types of some columns, and all the types that those are made of.
@@ -37,7 +42,9 @@ SELECT t.oid::int8, t.typtype::text, t.typbasetype::int8,
 	ARRAY(SELECT a.atttypid::int8 FROM pg_attribute a WHERE a.attrelid = t.typrelid AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attnum)
 		|| ARRAY(SELECT r.rngsubtype::int8 FROM pg_range r WHERE t.oid IN (r.rngtypid, r.rngmultitypid)),
 	ARRAY(SELECT e.enumlabel || ':' || e.xmin::text FROM pg_enum e WHERE e.enumtypid = t.oid ORDER BY e.oid)::text,
-	ARRAY(SELECT e.xmax::text::int8 FROM pg_enum e WHERE e.enumtypid = t.oid AND e.xmax::text <> '0')
+	ARRAY(SELECT e.xmax::text::int8 FROM pg_enum e WHERE e.enumtypid = t.oid AND e.xmax::text <> '0'),
+	t.typlen, t.typtype <> 'c' AND NOT (t.typnamespace = 'pg_catalog'::regnamespace AND t.typname ~ '^(reg|aclitem)')
+		AND NOT EXISTS (SELECT FROM pg_enum e WHERE e.enumtypid = t.oid AND (e.xmin::text, e.cmin::text) <> (t.xmin::text, t.cmin::text))
 FROM pg_type t WHERE t.oid = ANY ($1::int8[]::oid[])`
 
 // ReadTypes describes the types of columns.
@@ -92,6 +99,18 @@ func (types Types) underDomains(oid int64, typmod int32) (*Type, int32) {
 		typmod = max(typmod, t.Typmod)
 	}
 	return t, typmod
+}
+
+// Meaning returns text that changes when a type would print other values for the same stored bytes.
+func (types Types) Meaning(oid int64) (meaning string) {
+	for _, t := range types.Closure(oid) {
+		if t.OID == pgtype.VarcharOID {
+			meaning += fmt.Sprintln(pgtype.TextOID, t.Labels)
+		} else if t.Base == 0 {
+			meaning += fmt.Sprintln(t.OID, t.Labels)
+		}
+	}
+	return meaning
 }
 
 // Shape returns text that changes when the columns would give other values for the same rows.

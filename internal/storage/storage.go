@@ -2,6 +2,7 @@
 package storage
 
 import (
+	"bytes"
 	"context"
 	"io"
 	"strings"
@@ -69,11 +70,16 @@ func ReadAll(ctx context.Context, files FileSystem, location string) ([]byte, er
 
 // WriteAll durably writes a file whose name nobody else can have chosen.
 func WriteAll(ctx context.Context, files FileSystem, location string, data []byte) error {
+	return WriteFrom(ctx, files, location, bytes.NewReader(data))
+}
+
+// WriteFrom is WriteAll for a stream.
+func WriteFrom(ctx context.Context, files FileSystem, location string, data io.Reader) error {
 	file, err := files.Create(ctx, location)
 	if err != nil {
 		return err
 	}
-	if _, err := file.Write(data); err != nil {
+	if _, err := io.Copy(file, data); err != nil {
 		file.Abort()
 		return err
 	}

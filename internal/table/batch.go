@@ -53,6 +53,34 @@ func NewBatch(columns int) *Batch { return &Batch{Columns: make([]Vector, column
 // Len returns the number of rows.
 func (b *Batch) Len() int { return len(b.Columns[0].Ends) }
 
+// Cells returns a row's cells in some columns.
+func (b *Batch) Cells(row int, columns []int) [][]byte {
+	cells := make([][]byte, len(columns))
+	for i, column := range columns {
+		cells[i] = b.Columns[column].Cell(row)
+	}
+	return cells
+}
+
+// Row returns all of a row's cells.
+func (b *Batch) Row(row int) [][]byte { return b.Cells(row, Indexes(len(b.Columns))) }
+
+// PickCells returns some of a row's cells, or nil for a nil row.
+func PickCells(row [][]byte, columns []int) (cells [][]byte) {
+	for i := 0; row != nil && i < len(columns); i++ {
+		cells = append(cells, row[columns[i]])
+	}
+	return cells
+}
+
+// AppendKey appends a row's cells in some columns, in a form that is equal only for equal cells.
+func (b *Batch) AppendKey(dst []byte, row int, columns []int) []byte {
+	for _, column := range columns {
+		dst = AppendBytes(dst, b.Columns[column].Cell(row))
+	}
+	return dst
+}
+
 // Size returns the bytes that the rows take in memory.
 func (b *Batch) Size() int {
 	size := 4 * b.Len() * len(b.Columns)

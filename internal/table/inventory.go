@@ -27,6 +27,15 @@ type Inventory struct {
 	Selected map[Name][]string
 }
 
+// Recheck is Check for choices that may have been vetted before. What they name may then have been dropped, which stops nothing.
+func (inventory Inventory) Recheck(selection Selection, overrides Overrides, vetted bool) problem.List {
+	problems := inventory.Check(selection, overrides)
+	for _, p := range problems {
+		p.Warning = vetted
+	}
+	return problems
+}
+
 // Check reports the patterns and overrides that stand for nothing.
 func (inventory Inventory) Check(selection Selection, overrides Overrides) problem.List {
 	problems := selection.Check(inventory.All, "check --table, and the database in the source URL")

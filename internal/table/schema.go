@@ -21,6 +21,9 @@ func (n Name) Compare(other Name) int {
 // FieldID identifies a column in data files. A sink assigns it; sources leave it zero.
 type FieldID int32
 
+// NewField asks a sink for an id that no column has had, whatever this one is named.
+const NewField FieldID = -1
+
 // Column is one column of a table.
 type Column struct {
 	Name     string `json:"name"`
@@ -37,6 +40,44 @@ type Schema struct {
 	Columns []Column
 	// Key holds the indexes of the columns that identify a row. A table without any is a multiset.
 	Key []int
+	// Cascades holds the foreign keys by which the source changes rows, and logs only the change to their parent.
+	Cascades []Cascade
+}
+
+// Cascade is a foreign key whose values are equal exactly when their cells are.
+type Cascade struct {
+	Columns            []int
+	Parent             Name
+	Referenced         []string
+	OnDelete, OnUpdate Action
+	// Indirect reports that another table's cascades can change the parent's rows in turn.
+	Indirect bool
+}
+
+// Action is what a foreign key does to a row whose parent is deleted or gets another key.
+type Action uint8
+
+// Restrict stands for all that leave the row as it is.
+const (
+	Restrict Action = iota
+	Follow
+	SetNull
+)
+
+// As returns the schema under another name.
+func (s *Schema) As(name Name) *Schema {
+	return &Schema{Name: name, Columns: slices.Clone(s.Columns), Key: s.Key}
+}
+
+// Indexes returns the indexes of the named columns, or nil if one is missing.
+func (s *Schema) Indexes(columns []string) (indexes []int) {
+	for _, column := range columns {
+		indexes = append(indexes, s.Index(column))
+	}
+	if slices.Contains(indexes, -1) {
+		return nil
+	}
+	return indexes
 }
 
 // Index returns the index of the named column, or -1.
@@ -68,6 +109,11 @@ func (s *Schema) Pick(indexes []int) []Column {
 		columns[i] = s.Columns[index]
 	}
 	return columns
+}
+
+// SameColumns reports whether columns have the same names and types, in order.
+func SameColumns(a, b []Column) bool {
+	return slices.EqualFunc(a, b, func(a, b Column) bool { return a.Name == b.Name && a.Type == b.Type })
 }
 
 // Indexes returns 0, 1, … n-1.

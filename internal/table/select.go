@@ -32,15 +32,21 @@ func (p Pattern) Matches(name Name) bool {
 // Selection is the tables that a user asked for. With no Include it is all of them.
 type Selection struct {
 	Include, Exclude []Pattern
+	// Also names tables outright that are selected whatever Include is.
+	Also []Pattern
 }
 
 // Has reports whether the table is selected.
 func (s Selection) Has(name Name) bool {
 	matches := func(p Pattern) bool { return p.Matches(name) }
-	return (len(s.Include) == 0 || slices.ContainsFunc(s.Include, matches)) && !slices.ContainsFunc(s.Exclude, matches)
+	return (len(s.Include) == 0 || slices.ContainsFunc(s.Include, matches) || anyNames(s.Also, name)) && !slices.ContainsFunc(s.Exclude, matches)
 }
 
 // Names reports whether the table is selected outright, not by a glob or by default.
 func (s Selection) Names(name Name) bool {
-	return s.Has(name) && slices.ContainsFunc(s.Include, func(p Pattern) bool { return p.Names(name) })
+	return s.Has(name) && (anyNames(s.Include, name) || anyNames(s.Also, name))
+}
+
+func anyNames(patterns []Pattern, name Name) bool {
+	return slices.ContainsFunc(patterns, func(p Pattern) bool { return p.Names(name) })
 }

@@ -23,3 +23,15 @@ func Days(year, month, day int) int64 {
 	y := int64(year) + 400*cycles
 	return 365*y + y/4 - y/100 + y/400 + int64((153*(month-3)+2)/5+day) - daysTo1970 - cycles*daysPerCycle
 }
+
+// MayBeClamped reports whether a scalar's cell is, or lies beyond, one that stands for an infinity.
+func (t Type) MayBeClamped(cell []byte) bool {
+	switch t.Kind {
+	case Date:
+		return Int32(cell) <= FirstDay || Int32(cell) >= LastDay
+	case Timestamp, TimestampTZ:
+		return Int64(cell) <= FirstInstant || Int64(cell) >= LastInstant
+	default:
+		return false
+	}
+}

@@ -22,7 +22,7 @@ import (
 // ErrDamaged means that an index's files were changed or lost. It has been removed, and Open builds it anew.
 var ErrDamaged = errors.New("the key index is damaged")
 
-// Index is the index of one table. File and Add may be called side by side; the other methods may not.
+// Index is the index of one table. File, Add and Drop may be called side by side; the other methods may not.
 // A nil index ignores Absorb, Drop, Commit and Close, and its branches are nil.
 type Index struct {
 	dir string
@@ -77,10 +77,15 @@ func (x *Index) Absorb(branch *Index) {
 
 // Drop forgets files that the lake no longer has. Their entries go when runs are next merged.
 func (x *Index) Drop(files []lake.File) {
-	for i := 0; x != nil && i < len(files); i++ {
-		if number, known := x.numbers[files[i].Location]; known {
+	if x == nil {
+		return
+	}
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	for _, data := range files {
+		if number, known := x.numbers[data.Location]; known {
 			delete(x.files, number)
-			delete(x.numbers, files[i].Location)
+			delete(x.numbers, data.Location)
 		}
 	}
 }
@@ -146,6 +151,15 @@ func (x *Index) Find(keys []Key, found func(i int, at Place) (more bool)) error 
 
 // Kill marks a row dead in the next version.
 func (x *Index) Kill(at Place) { x.files[at.File()].dying.Add(at.Row()) }
+
+// KillAll is Kill for the rows of files that the index has.
+func (x *Index) KillAll(rows lake.DeadRows) {
+	for location, dying := range rows {
+		if number, known := x.numbers[location]; known {
+			x.files[number].dying.Or(dying)
+		}
+	}
+}
 
 // Dying returns the rows killed since the last Commit.
 func (x *Index) Dying() lake.DeadRows {

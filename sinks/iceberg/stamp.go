@@ -22,6 +22,7 @@ const (
 	positionKey    = "tailrace.position"
 	rowsKey        = "tailrace.rows"
 	commitKey      = "tailrace.commit"
+	originKey      = "tailrace.origin"
 	// These two say which snapshot and columns the stamp is true of. Other engines change neither.
 	snapshotKey = "tailrace.snapshot"
 	layoutKey   = "tailrace.layout"
@@ -38,6 +39,7 @@ func (t *Table) stampProperties(stamp lake.Stamp, snapshot int64) ice.Properties
 		positionKey:    string(stamp.At),
 		rowsKey:        strconv.FormatInt(stamp.Rows, 10),
 		commitKey:      stamp.Commit,
+		originKey:      stamp.Origin,
 		snapshotKey:    strconv.FormatInt(snapshot, 10),
 		layoutKey:      t.layoutDigest(),
 	}
@@ -69,7 +71,7 @@ func (t *Table) version(name table.Name) (lake.Version, error) {
 		Intact: properties[layoutKey] == t.layoutDigest() && t.onlyTidiedSince(properties[snapshotKey]),
 		Stamp: lake.Stamp{
 			Source: properties[sourceKey], Pipeline: properties[pipelineKey], Epoch: properties.GetInt64(epochKey, 0),
-			At: table.Position(properties[positionKey]), Rows: properties.GetInt64(rowsKey, 0), Commit: properties[commitKey],
+			At: table.Position(properties[positionKey]), Rows: properties.GetInt64(rowsKey, 0), Commit: properties[commitKey], Origin: properties[originKey],
 		},
 	}
 	version.Partitioning = fromIcebergSpec(t.PartitionSpec(), t.CurrentSchema())

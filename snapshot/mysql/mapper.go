@@ -30,6 +30,9 @@ func (m *mapper) Read(ctx context.Context, r snapshot.Range, write func(*table.B
 		if v.options.Query == "" {
 			go v.giveWay(ctx, r.Table, c.ID(), stop)
 		}
+		if v.asText {
+			return refusal(c.SelectText(ctx, r.Query, m.rows.appendText))
+		}
 		return refusal(c.Select(ctx, r.Query, m.rows.begin, m.rows.append))
 	}
 	switch {
@@ -41,7 +44,7 @@ func (m *mapper) Read(ctx context.Context, r snapshot.Range, write func(*table.B
 			err = c.Exec(ctx, "ROLLBACK TO s")
 		}
 		v.transactions <- c
-	case t.Key == nil:
+	case t.exact:
 		defer m.session.Close()
 		err = m.session.Do(ctx, func(c *my.Conn) error {
 			if err := v.beginExact(ctx, c, t); err != nil {
@@ -55,7 +58,7 @@ func (m *mapper) Read(ctx context.Context, r snapshot.Range, write func(*table.B
 	if err = errors.Join(err, m.rows.failure); err != nil {
 		return 0, err
 	}
-	return m.rows.clamped, m.rows.flush()
+	return m.rows.clamped, m.rows.Flush()
 }
 
 // giveWay ends a slow range that keeps DDL waiting, behind which the application's statements wait too.

@@ -82,7 +82,11 @@ func (v *view) underLock(ctx context.Context, names []table.Name, work func(lock
 	// The timeout is for each table in turn, so the whole is limited too.
 	waiting, cancel := context.WithTimeoutCause(ctx, 2*time.Second, mysql.NewDefaultError(mysql.ER_LOCK_WAIT_TIMEOUT))
 	defer cancel()
-	if err := locker.Exec(waiting, "SET lock_wait_timeout = 1", "LOCK TABLES "+strings.Join(locks, ", ")); err != nil {
+	settings := "SET lock_wait_timeout = 1"
+	if !locker.MariaDB && locker.Version < 80000 { // where only InnoDB's own lock waits for a parent's cascades
+		settings += ", autocommit = 0, innodb_lock_wait_timeout = 1"
+	}
+	if err := locker.Exec(waiting, settings, "LOCK TABLES "+strings.Join(locks, ", ")); err != nil {
 		return err
 	}
 	return work(locker)
@@ -97,18 +101,20 @@ func (v *view) beginExact(ctx context.Context, c *my.Conn, t *viewTable) error {
 	if c.MariaDB {
 		err := c.Exec(ctx, beginSnapshot...)
 		at, positionErr := c.SnapshotPosition(ctx)
-		v.exact.Store(t.Name, at.Text())
+		v.positions.Store(t.Name, at.Text())
 		return errors.Join(err, positionErr)
 	}
 	begin := func(locker *my.Conn) error {
 		status, err := locker.Status(ctx)
-		v.exact.Store(t.Name, status.Coordinates().Text())
+		v.positions.Store(t.Name, status.Coordinates().Text())
 		return errors.Join(err, c.Exec(ctx, beginSnapshot...))
 	}
 	err := v.underLock(ctx, []table.Name{t.Name}, begin)
 	switch small := c.Version >= 80000 && t.Bytes <= largestScanLock; {
 	case small && (my.IsDenied(err) || my.IsLockTimeout(err)):
 		return v.underRowLocks(ctx, t.Name, begin)
+	case my.IsDenied(err) && t.Key != nil: // the log can still be replayed, if no cascade comes
+		return nil
 	case my.IsDenied(err):
 		return problem.New("it has no key, so its copy needs a short lock").
 			Fix("GRANT LOCK TABLES ON %s.* TO %s;  and run tailrace resync", my.Identifier(t.Namespace), v.catalog.Account)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/big"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,7 +15,7 @@ import (
 )
 
 // cut is where a range starts: a literal for each of the leading columns. Only the server compares them.
-type cut []string
+type cut = []string
 
 // planner finds the cuts of one table.
 type planner struct {
@@ -24,41 +25,76 @@ type planner struct {
 	columns []*my.Column
 }
 
-func (v *view) Ranges(ctx context.Context, name table.Name) (ranges []snapshot.Range, err error) {
-	t := v.tables[name]
-	if t == nil {
-		return nil, snapshot.ErrChanged
-	}
-	p := planner{from: my.Qualified(name), filter: v.options.Filter(), columns: t.Key[:t.Ordered]}
+func (v *view) plannerOf(t *viewTable) planner {
+	p := planner{from: my.Qualified(t.Name), filter: v.options.Filter(), columns: t.Key[:t.Ordered]}
 	if v.options.Query != "" {
 		p.from = snapshot.Subquery(v.options.Query) + " q"
 	}
-	if v.options.SplitBy != "" && (v.transactions != nil || t.Key != nil) {
+	// Unless all ranges are of one moment, a row must not move between them unlogged.
+	if oneMoment := v.transactions != nil; v.options.SplitBy != "" && (oneMoment || t.logsMoves && !v.asText) {
 		p.columns, _ = snapshot.Pick("", []string{v.options.SplitBy}, t.Columns, t.ColumnNames())
 	}
 	if i := slices.IndexFunc(p.columns, func(column *my.Column) bool { return literalSQL(column) == "" }); i >= 0 {
 		p.columns = p.columns[:i]
 	}
-	var cuts []cut
-	if len(p.columns) > 0 {
-		err = v.planner.Do(ctx, func(c *my.Conn) error {
-			p.conn = c
-			cuts, err = v.findCuts(ctx, p, t)
-			return refusal(err)
-		})
+	if t.exact {
+		p.columns = nil
 	}
-	for _, condition := range p.conditions(cuts) {
-		ranges = append(ranges, snapshot.Range{Table: name, Query: "SELECT " + selectList(t.layout) + " FROM " + p.from + " WHERE " + condition + p.filter})
+	return p
+}
+
+func (p planner) basis() (basis string) {
+	for _, column := range p.columns {
+		basis += fmt.Sprintln(column.Name, column.Declared, column.Collation)
 	}
-	return ranges, err
+	return basis
+}
+
+func (v *view) Plan(ctx context.Context, name table.Name) (plan *snapshot.Plan, err error) {
+	t := v.tables[name]
+	if t == nil {
+		return nil, snapshot.ErrChanged
+	}
+	p := v.plannerOf(t)
+	if plan = (&snapshot.Plan{Basis: p.basis(), Cuts: make([][]cut, 1)}); len(p.columns) == 0 {
+		return plan, nil
+	}
+	return plan, v.planner.Do(ctx, func(c *my.Conn) error {
+		p.conn = c
+		plan.Cuts[0], err = v.findCuts(ctx, p, t)
+		return refusal(err)
+	})
+}
+
+// literal matches all that literalSQL gives. A stored plan can make the server run nothing else.
+var literal = regexp.MustCompile(`^(-?[\d.]+|'[\w :.-]*'|x'\w*'|_\w+ x'\w*' COLLATE \w+)$`)
+
+func (v *view) Ranges(name table.Name, plan *snapshot.Plan) (ranges []snapshot.Range, err error) {
+	t := v.tables[name]
+	if t == nil {
+		return nil, snapshot.ErrChanged
+	}
+	p, list := v.plannerOf(t), selectList(t.layout, v.asText)
+	malformed := func(at cut) bool {
+		return len(at) == 0 || len(at) > len(p.columns) || slices.ContainsFunc(at, func(text string) bool { return !literal.MatchString(text) })
+	}
+	if plan.Basis != p.basis() || len(plan.Cuts) != 1 || slices.ContainsFunc(plan.Cuts[0], malformed) {
+		return nil, snapshot.ErrReplanned
+	}
+	for _, condition := range p.conditions(plan.Cuts[0]) {
+		ranges = append(ranges, snapshot.Range{Table: name, Query: "SELECT " + list + " FROM " + p.from + " WHERE " + condition + p.filter})
+	}
+	return ranges, nil
 }
 
 // selectList names each column, since * leaves out the invisible ones.
-func selectList(layout *my.Layout) string {
+func selectList(layout *my.Layout, asText bool) string {
 	list := make([]string, len(layout.Columns))
 	for i, column := range layout.Columns {
 		if list[i] = my.Identifier(column.Name); column.Class() == my.Text && layout.Schema.Columns[i].Type.Kind == table.Binary {
 			list[i] = "CAST(" + list[i] + " AS BINARY)"
+		} else if asText {
+			list[i] = textOf(list[i], column)
 		}
 	}
 	return strings.Join(list, ", ")

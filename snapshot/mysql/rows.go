@@ -12,12 +12,10 @@ import (
 
 // rowWriter decodes rows of the binary protocol into a batch.
 type rowWriter struct {
+	snapshot.Batcher
 	layout  *my.Layout
 	fields  []field
-	batch   *table.Batch
-	write   func(*table.Batch) error
 	clamped int64
-	pending int // bytes since the batch was last asked whether it is full
 	// failure is a value that does not fit. The rest of the range is skipped, which keeps the transaction for other tables.
 	failure error
 }
@@ -28,11 +26,8 @@ type field struct {
 }
 
 func (w *rowWriter) reset(layout *my.Layout, write func(*table.Batch) error) {
-	if w.layout != layout {
-		w.batch = table.NewBatch(len(layout.Columns))
-	}
-	w.batch.Truncate(0)
-	*w = rowWriter{layout: layout, batch: w.batch, write: write}
+	w.Reset(len(layout.Columns), write)
+	*w = rowWriter{Batcher: w.Batcher, layout: layout}
 }
 
 func (w *rowWriter) begin(described []*mysql.Field) error {
@@ -86,7 +81,7 @@ func (w *rowWriter) appendRow(packet []byte) error {
 	if len(packet) < start {
 		return my.ErrMalformed
 	}
-	nulls, rest, columns := packet[1:start], packet[start:], w.batch.Columns[:len(w.fields)]
+	nulls, rest, columns := packet[1:start], packet[start:], w.Columns[:len(w.fields)]
 	var failed int
 	var failure error
 	for i, f := range w.fields {
@@ -109,20 +104,9 @@ func (w *rowWriter) appendRow(packet []byte) error {
 		}
 		vector.EndCell()
 	}
-	if failure != nil {
-		w.failure = w.layout.Explain(failed, failure, func(column int) []byte { return columns[column].Cell(w.batch.Len() - 1) })
-	} else if w.pending += len(packet); w.pending >= 32<<10 {
-		if w.pending = 0; w.batch.Full() {
-			return w.flush()
-		}
+	if failure == nil {
+		return w.Added(len(packet))
 	}
+	w.failure = w.layout.Explain(failed, failure, func(column int) []byte { return columns[column].Cell(w.Len() - 1) })
 	return nil
-}
-
-func (w *rowWriter) flush() error {
-	if w.batch.Len() == 0 {
-		return nil
-	}
-	defer w.batch.Truncate(0)
-	return w.write(w.batch)
 }

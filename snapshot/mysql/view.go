@@ -22,16 +22,19 @@ type view struct {
 	// transactions is nil in a view for the log.
 	transactions chan *my.Conn
 	backfill     context.Context
-	// exact holds the position of each table with no key.
-	exact sync.Map
+	asText       bool
+	// positions holds that of each exact table.
+	positions sync.Map
 }
 
 type viewTable struct {
 	*my.Table
 	layout *my.Layout
+	// exact has the table read at one position, in one range. logsMoves reports that it has a key and no cascades.
+	exact, logsMoves bool
 }
 
-func (s *Source) open(ctx context.Context, schemas []*table.Schema) (*view, error) {
+func (s *Source) open(ctx context.Context, schemas []*table.Schema, forLog bool) (*view, error) {
 	catalog, err := s.readCatalog(ctx)
 	if err != nil {
 		return nil, err
@@ -44,8 +47,8 @@ func (s *Source) open(ctx context.Context, schemas []*table.Schema) (*view, erro
 		}
 		columns, _ := snapshot.Pick("", schemas[i].ColumnNames(), t.Columns, t.ColumnNames())
 		layout, unfit := catalog.NewLayout(t, columns, s.options.Types)
-		if unfit == nil && slices.Equal(layout.Schema.Columns, schemas[i].Columns) && slices.Equal(layout.Schema.Key, schemas[i].Key) {
-			v.tables[t.Name] = &viewTable{t, layout}
+		if key := schemas[i].Key; unfit == nil && slices.Equal(layout.Schema.Columns, schemas[i].Columns) && (len(key) == 0 || slices.Equal(layout.Schema.Key, key)) {
+			v.tables[t.Name] = &viewTable{Table: t, layout: layout, exact: forLog && len(key) == 0, logsMoves: len(key) > 0 && len(schemas[i].Cascades) == 0}
 		}
 	}
 	return v, nil
@@ -53,12 +56,21 @@ func (s *Source) open(ctx context.Context, schemas []*table.Schema) (*view, erro
 
 // OpenForLog implements snapshot.Source.
 func (s *Source) OpenForLog(ctx context.Context, tables []*table.Schema) (snapshot.View, error) {
-	return s.open(ctx, tables)
+	return s.open(ctx, tables, true)
+}
+
+// OpenAsText implements snapshot.Source. It takes no lock.
+func (s *Source) OpenAsText(ctx context.Context, tables []*table.Schema) (snapshot.View, error) {
+	v, err := s.open(ctx, tables, false)
+	if err == nil {
+		v.asText = true
+	}
+	return v, err
 }
 
 // Open implements snapshot.Source.
 func (s *Source) Open(ctx context.Context, tables []*table.Schema) (snapshot.View, error) {
-	v, err := s.open(ctx, tables)
+	v, err := s.open(ctx, tables, false)
 	if err != nil {
 		return nil, err
 	}
@@ -79,7 +91,7 @@ func (v *view) Size(name table.Name) int64 {
 
 // Window has no low end for a keyed table: the log delivers every transaction that its ranges may have missed.
 func (v *view) Window(ctx context.Context, name table.Name) (low, high table.Position, err error) {
-	if at, ok := v.exact.Load(name); ok {
+	if at, ok := v.positions.Load(name); ok {
 		return at.(table.Position), at.(table.Position), nil
 	}
 	err = v.planner.Do(ctx, func(c *my.Conn) error {

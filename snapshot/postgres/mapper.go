@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/binary"
 	"fmt"
+	"io"
 
 	"github.com/jackc/pgx/v5"
 
@@ -32,6 +33,7 @@ type mapper struct {
 	view    *view
 	session *pg.Session
 	rows    rowWriter
+	text    textWriter
 }
 
 func (v *view) NewMapper() snapshot.Mapper {
@@ -43,10 +45,26 @@ func (v *view) NewMapper() snapshot.Mapper {
 func (m *mapper) Close() { m.session.Close() }
 
 func (m *mapper) Read(ctx context.Context, r snapshot.Range, write func(*table.Batch) error) (clamped int64, err error) {
-	rows := &m.rows
-	rows.reset(m.view.tables[r.Table].layout, write)
-	err = m.view.read(ctx, m.session, func(tx pgx.Tx) error {
-		done, err := tx.Conn().PgConn().CopyTo(ctx, rows, "COPY ("+r.Query+") TO STDOUT (FORMAT binary)")
+	layout := m.view.tables[r.Table].layout
+	if m.view.asText {
+		m.text.Reset(len(layout.Columns), write)
+		m.text.count = 0
+		return 0, m.copyOut(ctx, r.Query, "text", &m.text, &m.text.tally)
+	}
+	m.rows.reset(layout, write)
+	err = m.copyOut(ctx, r.Query, "binary", &m.rows, &m.rows.tally)
+	return m.rows.decoder.Clamped, err
+}
+
+// tally is the rows that a range has given.
+type tally struct {
+	snapshot.Batcher
+	count int64
+}
+
+func (m *mapper) copyOut(ctx context.Context, query, format string, out io.Writer, rows *tally) error {
+	err := m.view.read(ctx, m.session, func(tx pgx.Tx) error {
+		done, err := tx.Conn().PgConn().CopyTo(ctx, out, "COPY ("+query+") TO STDOUT (FORMAT "+format+")")
 		if err != nil {
 			return err
 		}
@@ -60,24 +78,21 @@ func (m *mapper) Read(ctx context.Context, r snapshot.Range, write func(*table.B
 		return snapshot.ErrChanged
 	})
 	if err != nil {
-		return 0, err
+		return err
 	}
-	return rows.decoder.Clamped, rows.flush()
+	return rows.Flush()
 }
 
 // rowWriter decodes COPY data into a batch. The server sends one row per message.
 type rowWriter struct {
+	tally
 	decoder *pg.Decoder
 	decode  []pg.Decode
-	batch   *table.Batch
-	write   func(*table.Batch) error
-	count   int64
-	pending int // bytes since the batch was last asked whether it is full
 }
 
 func (w *rowWriter) reset(layout *pg.Layout, write func(*table.Batch) error) {
 	if w.decoder == nil || w.decoder.Layout != layout {
-		*w = rowWriter{decoder: layout.NewDecoder(), batch: table.NewBatch(len(layout.Columns))}
+		w.decoder, w.decode = layout.NewDecoder(), nil
 		for column, decode := range w.decoder.FromBinary {
 			if decode == nil {
 				decode = w.decoder.FromText[column]
@@ -85,8 +100,8 @@ func (w *rowWriter) reset(layout *pg.Layout, write func(*table.Batch) error) {
 			w.decode = append(w.decode, decode)
 		}
 	}
-	w.batch.Truncate(0)
-	w.write, w.count, w.decoder.Clamped = write, 0, 0
+	w.Reset(len(layout.Columns), write)
+	w.count, w.decoder.Clamped = 0, 0
 }
 
 func (w *rowWriter) Write(message []byte) (int, error) {
@@ -104,16 +119,11 @@ func (w *rowWriter) Write(message []byte) (int, error) {
 		return 0, err
 	}
 	w.count++
-	if w.pending += len(row); w.pending >= 32<<10 {
-		if w.pending = 0; w.batch.Full() {
-			return len(message), w.flush()
-		}
-	}
-	return len(message), nil
+	return len(message), w.Added(len(row))
 }
 
 func (w *rowWriter) appendRow(row []byte) (err error) {
-	rest, columns := row, w.batch.Columns[:len(w.decode)]
+	rest, columns := row, w.Columns[:len(w.decode)]
 	for i, decode := range w.decode {
 		var value []byte
 		var ok bool
@@ -139,12 +149,4 @@ func (w *rowWriter) explain(row []byte, column int, err error) error {
 		}
 		return value, w.decode[column]
 	})
-}
-
-func (w *rowWriter) flush() error {
-	if w.batch.Len() == 0 {
-		return nil
-	}
-	defer w.batch.Truncate(0)
-	return w.write(w.batch)
 }

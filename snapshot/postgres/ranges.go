@@ -12,28 +12,82 @@ import (
 	"github.com/tailrace-cdc/tailrace/snapshot"
 )
 
-// part is some rows of a relation or query.
-type part struct{ from, condition string }
+// whole is the basis of a plan with one range.
+const whole = "whole"
 
-func (v *view) Ranges(ctx context.Context, name table.Name) ([]snapshot.Range, error) {
+func (v *view) Plan(ctx context.Context, name table.Name) (*snapshot.Plan, error) {
 	t := v.tables[name]
 	if t == nil {
 		return nil, snapshot.ErrChanged
 	}
-	var parts []part
-	err := v.read(ctx, v.planner, func(tx pgx.Tx) (err error) {
-		if v.options.SplitBy != "" {
-			parts, err = v.splitByColumn(ctx, tx, t)
-		} else {
-			parts, err = v.splitByPages(ctx, tx, t)
-		}
-		return err
-	})
-	var ranges []snapshot.Range
-	for _, p := range parts {
-		ranges = append(ranges, snapshot.Range{Table: name, Query: "SELECT " + t.selectList + " FROM " + p.from + " WHERE " + p.condition + v.options.Filter()})
+	plan := &snapshot.Plan{Basis: v.basis(t), Cuts: make([][][]string, len(v.pieces(t)))}
+	if plan.Basis == whole {
+		return plan, nil
 	}
-	return ranges, err
+	return plan, v.read(ctx, v.planner, func(tx pgx.Tx) (err error) {
+		if v.options.SplitBy != "" {
+			plan.Cuts[0], err = v.cutColumn(ctx, tx, t)
+			return err
+		}
+		return v.cutPages(ctx, tx, t, plan.Cuts)
+	})
+}
+
+func (v *view) basis(t *viewTable) string {
+	if v.options.SplitBy != "" {
+		return "column " + v.options.SplitBy
+	}
+	basis := "pages"
+	for _, leaf := range t.Leaves() {
+		if basis += fmt.Sprint(" ", leaf.Filenode); leaf.Filenode == 0 { // a view, query or foreign table
+			return whole
+		}
+	}
+	return basis
+}
+
+// pieces returns the relations that are cut one by one.
+func (v *view) pieces(t *viewTable) []*pg.Relation {
+	// Rights on a partitioned table do not reach its partitions; page ranges of the whole work too.
+	closed := func(leaf *pg.Relation) bool {
+		return leaf.Filenode == 0 || !leaf.Reachable || !leaf.Readable || leaf.Filtered
+	}
+	if leaves := t.Leaves(); v.options.SplitBy == "" && !slices.ContainsFunc(leaves, closed) {
+		return leaves
+	}
+	return []*pg.Relation{t.Relation}
+}
+
+func (v *view) Ranges(name table.Name, plan *snapshot.Plan) (ranges []snapshot.Range, err error) {
+	t := v.tables[name]
+	if t == nil {
+		return nil, snapshot.ErrChanged
+	}
+	pieces, column, cast, nullable := v.pieces(t), "ctid", "::pg_catalog.tid", false
+	if plan.Basis != v.basis(t) || len(plan.Cuts) != len(pieces) {
+		return nil, snapshot.ErrReplanned
+	}
+	if v.options.SplitBy != "" {
+		columns, unfit := pick("--split-by", []string{v.options.SplitBy}, t.Columns)
+		if unfit != nil {
+			return nil, unfit
+		}
+		column, cast, nullable = pg.Identifier(columns[0].Name), "", !columns[0].NotNull
+	}
+	for i, piece := range pieces {
+		var cuts []string
+		for _, value := range slices.Concat(plan.Cuts[i]...) {
+			cuts = append(cuts, pg.Literal(value)+cast)
+		}
+		conditions := snapshot.Between(column, cuts)
+		if len(cuts) > 0 && nullable {
+			conditions = append(conditions, column+" IS NOT DISTINCT FROM NULL")
+		}
+		for _, condition := range conditions {
+			ranges = append(ranges, snapshot.Range{Table: name, Query: "SELECT " + t.selectList + " FROM " + v.from(t, piece) + " WHERE " + condition + v.options.Filter()})
+		}
+	}
+	return ranges, nil
 }
 
 // from returns a member of a table's family under the table's name, which --where may use.
@@ -58,40 +112,24 @@ func measure(ctx context.Context, tx pgx.Tx, relations []*pg.Relation) ([]*size,
 		FROM pg_catalog.unnest($1::int8[]) WITH ORDINALITY r (id, place) ORDER BY place`, oids)
 }
 
-// splitByPages cuts each partition into ranges of pages, which no distribution of keys can skew.
-func (v *view) splitByPages(ctx context.Context, tx pgx.Tx, t *viewTable) ([]part, error) {
-	leaves := t.Leaves()
-	if slices.ContainsFunc(leaves, func(leaf *pg.Relation) bool { return leaf.Filenode == 0 }) { // a view, query or foreign table
-		return []part{{v.from(t, t.Relation), "true"}}, nil
-	}
-	sizes, err := measure(ctx, tx, leaves)
+// cutPages cuts each piece into ranges of pages, which no distribution of keys can skew.
+func (v *view) cutPages(ctx context.Context, tx pgx.Tx, t *viewTable, cuts [][][]string) error {
+	sizes, err := measure(ctx, tx, t.Leaves())
 	if err != nil {
-		return nil, err
+		return err
 	}
-	// Rights on a partitioned table do not reach its partitions; page ranges of the whole work too.
-	if t.Kind == pg.Partitioned && slices.ContainsFunc(leaves, func(leaf *pg.Relation) bool { return !leaf.Reachable || !leaf.Readable || leaf.Filtered }) {
-		var whole size
+	if len(cuts) != len(sizes) {
+		var all size
 		for _, s := range sizes {
-			whole = size{max(whole.Pages, s.Pages), whole.Bytes + s.Bytes}
+			all = size{max(all.Pages, s.Pages), all.Bytes + s.Bytes}
 		}
-		leaves, sizes = []*pg.Relation{t.Relation}, []*size{&whole}
+		sizes = []*size{&all}
 	}
-	var parts []part
-	for i, leaf := range leaves {
-		for _, condition := range pageRanges(sizes[i].Pages, snapshot.RangeCount(sizes[i].Bytes, v.options.Mappers)) {
-			parts = append(parts, part{v.from(t, leaf), condition})
+	for piece, s := range sizes {
+		count := min(snapshot.RangeCount(s.Bytes, v.options.Mappers), s.Pages)
+		for i := int64(1); i < count; i++ {
+			cuts[piece] = append(cuts[piece], []string{fmt.Sprintf("(%d,0)", s.Pages*i/count)})
 		}
 	}
-	return parts, nil
-}
-
-func pageRanges(pages, count int64) []string {
-	if count = min(count, pages); count <= 1 {
-		return []string{"true"}
-	}
-	var cuts []string
-	for i := int64(1); i < count; i++ {
-		cuts = append(cuts, fmt.Sprintf("'(%d,0)'::pg_catalog.tid", pages*i/count))
-	}
-	return snapshot.Between("ctid", cuts)
+	return nil
 }

@@ -28,13 +28,12 @@ const (
 		"low::timestamptz + (high::timestamptz - low::timestamptz) * step / steps END)"
 )
 
-// splitByColumn cuts a column's values into ranges. The server picks, sorts and compares the cuts.
-func (v *view) splitByColumn(ctx context.Context, tx pgx.Tx, t *viewTable) ([]part, error) {
+// cutColumn cuts a column's values into ranges. The server picks, sorts and compares the cuts.
+func (v *view) cutColumn(ctx context.Context, tx pgx.Tx, t *viewTable) ([][]string, error) {
 	columns, unfit := pick("--split-by", []string{v.options.SplitBy}, t.Columns)
 	if unfit != nil {
 		return nil, unfit
 	}
-	column, from := pg.Identifier(columns[0].Name), v.from(t, t.Relation)
 
 	// Without an index each range is a scan of the whole table, so there are few.
 	var indexed bool
@@ -48,29 +47,15 @@ func (v *view) splitByColumn(ctx context.Context, tx pgx.Tx, t *viewTable) ([]pa
 		count *= 8
 	}
 	if count == 1 {
-		return []part{{from, "true"}}, nil
+		return nil, nil
 	}
 
 	candidates, err := v.cutsQuery(ctx, tx, t, columns[0], count)
 	if err != nil {
 		return nil, err
 	}
-	cuts, err := pg.SelectValues[string](ctx, tx,
-		"SELECT pg_catalog.format('%L', cut) FROM (SELECT DISTINCT cut FROM ("+candidates+") c (cut) WHERE cut IS NOT NULL) c ORDER BY c.cut")
-	if err != nil {
-		return nil, err
-	}
-	if len(cuts) == 0 {
-		return []part{{from, "true"}}, nil
-	}
-	var parts []part
-	for _, condition := range snapshot.Between(column, cuts) {
-		parts = append(parts, part{from, condition})
-	}
-	if !columns[0].NotNull {
-		parts = append(parts, part{from, column + " IS NOT DISTINCT FROM NULL"})
-	}
-	return parts, nil
+	return pg.SelectValues[[]string](ctx, tx,
+		"SELECT ARRAY[pg_catalog.format('%s', cut)] FROM (SELECT DISTINCT cut FROM ("+candidates+") c (cut) WHERE cut IS NOT NULL) c ORDER BY c.cut")
 }
 
 // cutsQuery returns a query for cuts: equal steps between a user's boundaries, or else quantiles.

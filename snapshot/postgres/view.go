@@ -22,6 +22,7 @@ type view struct {
 	planner  *pg.Session
 	snapshot string
 	at       table.Position
+	asText   bool
 	tables   map[table.Name]*viewTable // nil for a table that is no longer as it was described
 
 	// tag is the application_name of the view's readers.
@@ -40,7 +41,12 @@ type viewTable struct {
 
 // Open implements snapshot.Source.
 func (s *Source) Open(ctx context.Context, tables []*table.Schema) (snapshot.View, error) {
-	return s.open(ctx, tables, pg.Read, "")
+	return s.open(ctx, &view{}, tables, pg.Read)
+}
+
+// OpenAsText implements snapshot.Source.
+func (s *Source) OpenAsText(ctx context.Context, tables []*table.Schema) (snapshot.View, error) {
+	return s.open(ctx, &view{asText: true}, tables, pg.Read)
 }
 
 // OpenForLog implements snapshot.Source. Only a new slot's snapshot matches a position exactly.
@@ -54,11 +60,11 @@ func (s *Source) OpenForLog(ctx context.Context, tables []*table.Schema) (snapsh
 	if err != nil {
 		return nil, err
 	}
-	return s.open(ctx, tables, pg.ReadSnapshot(start.Snapshot), table.Position(start.LSN.String()))
+	return s.open(ctx, &view{at: table.Position(start.LSN.String())}, tables, pg.ReadSnapshot(start.Snapshot))
 }
 
-func (s *Source) open(ctx context.Context, tables []*table.Schema, begin string, at table.Position) (snapshot.View, error) {
-	v := &view{Source: s, holder: s.server.NewSession(), planner: s.server.NewSession(), at: at, tag: "tailrace mapper " + rand.Text()[:8]}
+func (s *Source) open(ctx context.Context, v *view, tables []*table.Schema, begin string) (snapshot.View, error) {
+	v.Source, v.holder, v.planner, v.tag = s, s.server.NewSession(), s.server.NewSession(), "tailrace mapper "+rand.Text()[:8]
 	tx, err := v.holder.Begin(ctx, begin)
 	if err == nil {
 		err = tx.QueryRow(ctx, "SELECT pg_export_snapshot()").Scan(&v.snapshot)
@@ -93,22 +99,28 @@ func (v *view) describeTables(ctx context.Context, tx pgx.Tx, schemas []*table.S
 			continue
 		}
 		if layout, unfit := catalog.NewLayout(schema.Name, columns, schema.Key, v.options.Types); unfit == nil && slices.Equal(layout.Schema.Columns, schema.Columns) {
-			v.tables[schema.Name] = &viewTable{relation, layout, selectList(layout)}
+			v.tables[schema.Name] = &viewTable{relation, layout, v.selectList(layout)}
 		}
 	}
 	return nil
 }
 
-func selectList(layout *pg.Layout) string {
+func (v *view) selectList(layout *pg.Layout) string {
 	list := make([]string, len(layout.Columns))
 	for i, column := range layout.Columns {
 		list[i] = pg.Identifier(column.Name)
-		if !layout.Binary(i) {
-			// A cast may print otherwise than the WAL does, and IS NULL also holds for a row of NULLs.
-			list[i] = fmt.Sprintf("CASE pg_catalog.num_nulls(%s) WHEN 0 THEN pg_catalog.format('%%s', %[1]s) END", list[i])
+		if v.asText {
+			list[i] = textOf(list[i], layout, i)
+		} else if !layout.Binary(i) {
+			list[i] = printed(list[i])
 		}
 	}
 	return strings.Join(list, ", ")
+}
+
+// printed returns SQL for a value's text. A cast may print otherwise than the WAL does, and IS NULL also holds for a row of NULLs.
+func printed(value string) string {
+	return fmt.Sprintf("CASE pg_catalog.num_nulls(%s) WHEN 0 THEN pg_catalog.format('%%s', %[1]s) END", value)
 }
 
 // read runs work in a transaction on the snapshot that gives way to DDL.

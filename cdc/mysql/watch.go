@@ -1,0 +1,143 @@
+package mysql
+
+import (
+	"encoding/json"
+	"slices"
+
+	"github.com/tailrace-cdc/tailrace/cdc"
+	my "github.com/tailrace-cdc/tailrace/internal/mysql"
+	"github.com/tailrace-cdc/tailrace/internal/table"
+)
+
+// track is a followed table as it is at the reader's position.
+type track struct {
+	handle *cdc.Table
+	// floor, if set, covers the transactions that are skipped.
+	floor *my.Position
+	// broken reports that the table is to be copied again.
+	broken bool
+
+	description
+	layout *my.Layout
+	origin cdc.Origin
+	// stages holds what the DDL that the reader has seen ahead leads to, in order. changedAt is where the last was.
+	stages    []stage
+	changedAt my.Position
+}
+
+func newTrack(handle *cdc.Table) *track {
+	t := &track{handle: handle, origin: handle.Origin}
+	_ = json.Unmarshal(handle.Description, &t.description) // Resume has read it
+	if t.layout = t.description.layout(handle.Name); handle.Since != "" {
+		t.floor = new(my.ParsePosition(handle.Since))
+	}
+	return t
+}
+
+func (l *log) Resume(now *cdc.Table, origin cdc.Origin, since table.Position) (*cdc.Table, error) {
+	var was description
+	if err := json.Unmarshal(origin.Description, &was); err != nil {
+		return nil, err
+	}
+	resumed := *now
+	resumed.Origin, resumed.Schema, resumed.Since = origin, was.layout(now.Name).Schema, since
+	return &resumed, nil
+}
+
+// watched is a table whose changes matter: for its own sake, or because they cascade.
+type watched struct {
+	table    *track
+	children []*child
+}
+
+func (d *decoder) key(name table.Name) table.Name {
+	if d.log.dialect.foldsNames {
+		return table.Name{Namespace: fold(name.Namespace), Table: fold(name.Table)}
+	}
+	return name
+}
+
+func (d *decoder) follow(tables []*cdc.Table) {
+	known := d.tracks
+	d.tracks = map[*cdc.Table]*track{}
+	for _, handle := range tables {
+		if d.tracks[handle] = known[handle]; known[handle] == nil {
+			d.tracks[handle] = newTrack(handle)
+		}
+	}
+	d.watch()
+}
+
+// watch finds the tables that matter to the tracks as they are now.
+func (d *decoder) watch() {
+	d.tables, d.maps = map[table.Name]*watched{}, map[uint64]*tableMap{}
+	watch := func(name table.Name) *watched {
+		if name = d.key(name); d.tables[name] == nil {
+			d.tables[name] = &watched{}
+		}
+		return d.tables[name]
+	}
+	for _, t := range d.tracks {
+		watch(t.handle.Name).table = t
+		for _, l := range t.Links {
+			children := map[*watched]*child{}
+			childOf := func(name table.Name) *child {
+				w := watch(name)
+				if children[w] == nil {
+					children[w] = &child{track: t, link: l, cascade: t.description.cascade(l)}
+					w.children = append(w.children, children[w])
+				}
+				return children[w]
+			}
+			childOf(l.Parent).direct = true
+			for _, above := range l.Above {
+				c := childOf(above.Table)
+				c.above = append(c.above, above.Place)
+			}
+		}
+	}
+}
+
+// wants reports whether the transaction's effect on a followed table is to be delivered.
+func (d *decoder) wants(t *track) bool {
+	if t == nil || t.broken {
+		return false
+	}
+	if t.floor != nil && !t.floor.Covers(my.ParsePosition(d.transaction)) {
+		t.floor = nil
+	}
+	return t.floor == nil
+}
+
+// touch notes a table that a rollback would affect.
+func (d *decoder) touch(t *track) {
+	if !slices.Contains(d.touched, t) {
+		d.touched = append(d.touched, t)
+	}
+}
+
+func (d *decoder) fault(t *track, cause error) {
+	if d.wants(t) {
+		d.out.Fault(t.handle, d.transaction, cause)
+	}
+}
+
+// faultFamily gives up on a table, and on those to which its changes cascade.
+func (d *decoder) faultFamily(w *watched, cause error) {
+	d.fault(w.table, cause)
+	for _, c := range w.children {
+		d.fault(c.track, cause)
+	}
+}
+
+func (d *decoder) faultAll(cause error) {
+	for _, t := range d.tracks {
+		d.fault(t, cause)
+	}
+}
+
+func (d *decoder) faultTouched(cause error) {
+	for _, t := range d.touched {
+		d.fault(t, cause)
+	}
+}

@@ -1,0 +1,174 @@
+package verify
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"log/slog"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tailrace-cdc/tailrace/internal/digest"
+	"github.com/tailrace-cdc/tailrace/internal/lake"
+	"github.com/tailrace-cdc/tailrace/internal/problem"
+	"github.com/tailrace-cdc/tailrace/internal/storage"
+	"github.com/tailrace-cdc/tailrace/internal/table"
+	"github.com/tailrace-cdc/tailrace/sinks"
+	"github.com/tailrace-cdc/tailrace/state"
+)
+
+var errUnsettled = problem.New("it was being copied, altered or truncated each time").Fix("verify it again once it streams")
+
+// subject is a table in one comparison.
+type subject struct {
+	Result
+	schema *table.Schema
+	phase  state.Phase
+
+	number   int
+	head     lake.Version
+	contents lake.Contents
+	hasher   digest.Hasher
+	labelled []int
+	longest  int
+
+	failed sync.Once
+	// passing reports that its Problem may be gone by the next comparison.
+	passing bool
+	shown   int
+}
+
+func (t *subject) fail(cause error) {
+	t.failed.Do(func() {
+		t.passing = errors.Is(cause, errUnsettled) || problem.IsTransient(cause) || errors.Is(cause, fs.ErrNotExist) || errors.Is(cause, sinks.ErrConflict)
+		if t.Problem = problem.From(cause); t.Problem == nil {
+			t.Problem = problem.New("%v", cause).Fix("verify it again; if a file of the lake is lost or damaged, run tailrace resync")
+		}
+		t.Problem = t.Problem.In(t.Name)
+	})
+}
+
+// comparison is one reading of source and lake.
+type comparison struct {
+	*Verifier
+	store    *state.Store
+	subjects []*subject
+	ledger   *ledger
+	watch    *watch // nil if no daemon is writing
+}
+
+func (c *comparison) run(ctx context.Context) (err error) {
+	var streaming []table.Name
+	for _, t := range c.subjects {
+		if t.phase == state.Streaming {
+			streaming = append(streaming, t.Name)
+		}
+	}
+	before := c.store.Current
+	if before.Running && len(streaming) > 0 {
+		if c.watch, err = startWatch(ctx, c.store, streaming, c.Remote); err != nil {
+			return err
+		} else if c.watch == nil {
+			slog.Warn("tailrace run does not answer, so what it has yet to copy counts as different")
+		} else {
+			defer c.watch.close(ctx, true)
+			c.dropUnwatched()
+		}
+	}
+	if err := c.pinVersions(ctx); err != nil || len(c.subjects) == 0 {
+		return err
+	}
+	defer c.ledger.file.Close()
+	readers, reading := errgroup.WithContext(ctx)
+	readers.Go(func() error { return c.readSource(reading) })
+	readers.Go(func() error {
+		if err := c.readLake(reading); err != nil || c.watch == nil {
+			return err
+		}
+		return c.watch.tell(reading, state.Release)
+	})
+	if err := readers.Wait(); err != nil || !slices.ContainsFunc(c.ledger.balances[:], func(balance uint64) bool { return balance != 0 }) {
+		return err
+	}
+	if err := c.accountForChanges(ctx, before); err != nil {
+		return err
+	}
+	return c.judge(ctx)
+}
+
+func (c *comparison) dropUnwatched() {
+	for _, t := range c.subjects {
+		if t.phase == state.Streaming && (c.watch == nil || !slices.Contains(c.watch.tables, t.Name)) {
+			t.fail(errUnsettled)
+		}
+	}
+}
+
+// pinVersions chooses the lake's versions, which must be older than the view of the source.
+func (c *comparison) pinVersions(ctx context.Context) (err error) {
+	_ = storage.Each(c.subjects, func(t *subject) error {
+		if err := c.pin(ctx, t); err != nil {
+			t.fail(err)
+		}
+		return nil
+	})
+	var rows int64
+	c.subjects = slices.DeleteFunc(c.subjects, func(t *subject) bool { return t.Problem != nil || t.Cause != "" })
+	for i, t := range c.subjects {
+		t.number, t.hasher, rows = i, digest.NewHasher(t.schema), rows+t.contents.Rows()
+		t.labelled, t.longest = labelColumns(t.schema)
+	}
+	if len(c.subjects) == 0 {
+		return nil
+	}
+	if c.ledger, err = newLedger(c.StateDir, rows); err != nil {
+		return problem.New("there is no room for the rows' hashes: %v", err).Fix("give a --state-dir that can be written")
+	}
+	return nil
+}
+
+func (c *comparison) pin(ctx context.Context, t *subject) (err error) {
+	if t.Problem != nil {
+		return nil
+	}
+	switch t.head, err = c.Sink.Head(ctx, c.LakeName(t.Name)); {
+	case err != nil:
+	case t.head.Schema == nil && t.head.ID == "":
+		t.Cause = "the lake has no such table"
+	case t.head.Schema != nil && table.SameColumns(t.head.Schema.Columns, t.schema.Columns):
+		t.contents, err = c.Sink.Contents(ctx, t.head)
+	default:
+		t.Cause, t.passing = "the lake has other columns, or was made with other --type, --exclude-column or --columns", c.watch != nil
+	}
+	return err
+}
+
+// accountForChanges reads the journal, and leaves to another comparison the tables that have changed with none.
+func (c *comparison) accountForChanges(ctx context.Context, before state.Checkpoint) error {
+	if c.watch == nil {
+		err := c.store.Reload(ctx)
+		if now := c.store.Current; now.Epoch != before.Epoch || now.Position != before.Position {
+			c.dropUnwatched()
+		}
+		return err
+	}
+	_, err := c.watch.ask(ctx, state.Watch{ID: c.watch.id, Step: state.Report}, state.WatchLife)
+	if c.dropUnwatched(); err != nil || len(c.watch.tables) == 0 {
+		return err
+	}
+	journal, err := c.store.OpenJournal(ctx, c.watch.id)
+	if err != nil {
+		return err
+	}
+	defer journal.Close()
+	return c.readJournal(journal)
+}
+
+func (c *comparison) found(t *subject, kind Kind, rows int64, label []byte) {
+	if t.Counts[kind] += rows; c.Limit == 0 || t.shown < c.Limit {
+		t.shown++
+		c.Found(Difference{t.Name, kind, rows, t.readLabel(label)})
+	}
+}
