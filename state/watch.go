@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -47,7 +48,7 @@ type Answer struct {
 }
 
 func (s *Store) answerFile(id, name string) string {
-	return s.dir + "/answers/" + storage.Segment(id) + "." + name
+	return s.dir + "/answers/" + url.PathEscape(id) + "." + name
 }
 
 var answerNames = map[Step]string{Start: "started.json", Report: "report.json"}

@@ -111,20 +111,17 @@ func TestMySQLCascadeDuringACopy(t *testing.T) {
 	}
 }
 
-func TestMySQLCopyWaitsForAHeldCommitThatItCannotReplay(t *testing.T) {
+func TestMySQLCopyMissesNoHeldCommitThatItCannotReplay(t *testing.T) {
 	forEachFlavour(t, func(t *testing.T, f mysqlFixture) {
 		f.exec(simpleTable)
 		waiting, release := f.holdCommits()
 		writer, done := f.session("SET binlog_row_image = MINIMAL"), make(chan error)
 		go func() { done <- writer.try("UPDATE t SET v = 'held'") }()
 		f.await(waiting, "1")
-		p := f.daemon()
-		asked := "SELECT count(*) > 0 FROM mysql.general_log WHERE user_host LIKE 'app%' AND argument LIKE '%Rpl_semi_sync%'"
-		f.exec("SET GLOBAL log_output = 'TABLE', GLOBAL general_log = ON")
-		f.await(asked, "1")
+		p := f.daemon().logs(1, "only part of a row")
 		release()
 		require.NoError(t, <-done)
 		p.streams(1).stop()
 		f.equal("t")
-	}, "mysql")
+	})
 }

@@ -69,7 +69,7 @@ func startProgram(t *testing.T, program string, arguments ...string) *process {
 		require.NotContains(t, p.stderr.String(), "DATA RACE")
 		require.NotContains(t, p.stderr.String(), "panic:")
 		if t.Failed() {
-			text := p.stderr.String()
+			text := p.stderr.String() + p.stdout.String()
 			t.Logf("tailrace %s %s exited with %d:\n%s", environment, arguments, p.code, text[max(0, len(text)-4000):])
 		}
 	})

@@ -68,7 +68,7 @@ func (d *decoder) lookAhead(from my.Position) (err error) {
 		a.tables = nil
 		return nil
 	}
-	search := d.log.newDecoder(d.ctx, a.end, cdc.NewOutbox(func(cdc.Event) bool { return true }), nil)
+	search := d.log.newSearch(d.ctx, a.end)
 	search.onStatement = func(s statement) {
 		if len(s.altered) > 0 {
 			a.statements = append(a.statements, s)

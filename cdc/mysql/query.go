@@ -87,16 +87,16 @@ func (d *decoder) parseStatement(event, variables []byte, sql, database string) 
 }
 
 func (d *decoder) statement(s statement) error {
-	if d.onStatement != nil {
-		d.onStatement(s)
-		return nil
-	}
-	d.log.stale.Store(true)
 	if s.unknown && d.xa != nil {
 		d.xa.opaque = true
 	} else if s.unknown {
 		d.faultAll(errStatement)
 	}
+	if d.onStatement != nil {
+		d.onStatement(s)
+		return nil
+	}
+	d.log.stale.Store(true)
 	if w := d.tables[d.key(s.truncated)]; w != nil && d.wants(w.table) {
 		d.out.Changes(w.table.handle, d.transaction).Append(cdc.Truncate, nil, nil)
 	}

@@ -2,12 +2,10 @@ package mysql
 
 import (
 	"context"
-	"errors"
-	"maps"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/tailrace-cdc/tailrace/cdc"
 	my "github.com/tailrace-cdc/tailrace/internal/mysql"
@@ -15,8 +13,14 @@ import (
 
 // rewind delivers the changes to some tables that the reader has passed but that may not be visible yet.
 // A transaction is logged before a SELECT can see it, and semi-synchronous replication can keep it so for long.
+// It goes back no further than it must: a row that was since written unlogged would get its old values again.
 func (l *log) rewind(d *decoder, tables []*cdc.Table) error {
+	// The rows of a table with no key are read at an exact position.
+	if tables = slices.DeleteFunc(slices.Clone(tables), func(t *cdc.Table) bool { return len(t.Schema.Key) == 0 }); len(tables) == 0 {
+		return nil
+	}
 	var visible my.Position
+	here, committing := d.position(), 0
 	err := l.session.Do(d.ctx, func(c *my.Conn) (err error) {
 		if c.MariaDB {
 			visible, err = c.SnapshotPosition(d.ctx)
@@ -24,78 +28,64 @@ func (l *log) rewind(d *decoder, tables []*cdc.Table) error {
 		}
 		status, err := c.Status(d.ctx)
 		// A file is only started once all commits in the one before are visible.
-		visible, visible.Offset, visible.HasGTIDs = status.Position, my.FirstOffset, d.at.HasGTIDs
-		return err
-	})
-	here := d.position()
-	// The rows of a table with no key are read at an exact position.
-	tables = slices.DeleteFunc(slices.Clone(tables), func(t *cdc.Table) bool { return len(t.Schema.Key) == 0 })
-	if err != nil || visible.Covers(here) || len(tables) == 0 {
-		return err
-	}
-	rewound := func(out *cdc.Outbox) *decoder {
-		again := l.newDecoder(d.ctx, visible, out, tables)
-		again.rewinding = true
-		return again
-	}
-	if l.dialect.mariaDB || visible.HasGTIDs {
-		return rewound(d.out).runTo(here)
-	}
-
-	// A first pass finds, for each table, the last transaction in the file that cannot be replayed. The copy must see that one.
-	// It does if that is DDL, which the table's description has waited for.
-	floors, changed := map[*cdc.Table]cdc.Event{}, false
-	trial := cdc.NewOutbox(func(event cdc.Event) bool {
-		if changed = changed || event.Changes != nil; event.Fault != nil {
-			floors[event.Table] = event
-		}
-		return true
-	})
-	err = rewound(trial).runTo(here)
-	if err == nil && slices.ContainsFunc(slices.Collect(maps.Values(floors)), func(last cdc.Event) bool { return !errors.Is(last.Fault, cdc.ErrAltered) }) {
-		err = l.awaitHeldCommits(d.ctx)
-	}
-	if trial.Boundary(""); err != nil || !changed {
-		return err
-	}
-	replay := rewound(d.out)
-	for t, last := range floors {
-		replay.tracks[t].floor = new(my.ParsePosition(last.At))
-	}
-	return replay.runTo(here)
-}
-
-// awaitHeldCommits returns once semi-synchronous replication holds back none of the commits that have been logged.
-// They pass in groups, in order, and no more than three groups are under way at a time.
-func (l *log) awaitHeldCommits(ctx context.Context) error {
-	const groups = 4
-	for first, calm := -1, 0; calm < 2; time.Sleep(20 * time.Millisecond) {
-		var rows [][]string
-		err := l.session.Do(ctx, func(c *my.Conn) (err error) {
-			rows, err = c.Query(ctx, "SHOW GLOBAL STATUS LIKE 'Rpl_semi_sync_%'")
-			return err
-		})
-		if len(rows) == 0 {
-			return err
-		}
-		var waiting, passed int
-		for _, row := range rows {
-			if count, _ := strconv.Atoi(row[1]); strings.HasSuffix(row[0], "_wait_sessions") { // the others are not all numbers
-				waiting += count
-			} else if strings.HasSuffix(row[0], "_tx_waits") {
-				passed += count
+		if visible, visible.Offset, visible.HasGTIDs = status.Position, my.FirstOffset, here.HasGTIDs; err == nil && !here.HasGTIDs {
+			if committing, err = countCommitting(d.ctx, c); committing == 0 {
+				visible = here
 			}
 		}
-		if calm++; waiting > 0 {
-			calm = 0
-		}
-		if first < 0 {
-			first = passed
-		} else if passed >= first+groups {
-			break
-		}
+		return err
+	})
+	if err == nil && committing > 0 && !visible.Covers(here) {
+		visible, err = l.startOfLast(d.ctx, committing, visible, here)
 	}
-	return nil
+	if err != nil || visible.Covers(here) {
+		return err
+	}
+	again := l.newDecoder(d.ctx, visible, d.out, tables)
+	again.rewinding = true
+	return again.runTo(here)
+}
+
+// countCommitting returns how many of the last transactions in the binlog may not be visible.
+// Each owns a GTID, or counts as anonymous, from before it is logged until it has committed.
+func countCommitting(ctx context.Context, c *my.Conn) (int, error) {
+	const overtaken = 10_000 // is far more than can commit while one waits for the processor
+	anonymous, err := c.Query(ctx, "SHOW GLOBAL STATUS LIKE 'Ongoing_anonymous_transaction_count'")
+	if len(anonymous) == 0 {
+		return math.MaxInt, err
+	}
+	settings, err := c.Query(ctx, "SELECT @@global.gtid_owned, @@global.binlog_order_commits")
+	if err != nil {
+		return 0, err
+	}
+	count, err := strconv.Atoi(anonymous[0][1])
+	if count += strings.Count(settings[0][0], "#"); count > 0 && settings[0][1] == "0" {
+		count += overtaken
+	}
+	return count, err
+}
+
+// startOfLast returns where the last transactions between two positions start.
+func (l *log) startOfLast(ctx context.Context, count int, from, to my.Position) (my.Position, error) {
+	starts, search := []my.Position{from}, l.newSearch(ctx, from)
+	err := search.run(false, func(bool) (bool, error) {
+		at := search.at.Coordinates()
+		if at.Covers(to) {
+			return true, nil
+		}
+		if at != starts[len(starts)-1] && at.Offset < 1<<32 { // no reader can start past that
+			starts = append(starts[max(0, len(starts)-count+1):], at)
+		}
+		return false, nil
+	})
+	return starts[0], err
+}
+
+// newSearch returns a decoder that delivers nothing.
+func (l *log) newSearch(ctx context.Context, from my.Position) *decoder {
+	search := l.newDecoder(ctx, from, cdc.NewOutbox(func(cdc.Event) bool { return true }), nil)
+	search.onStatement = func(statement) {}
+	return search
 }
 
 // findPrepared searches back through the binlog for an XA transaction that was prepared before the reader started.
@@ -108,7 +98,7 @@ func (l *log) findPrepared(d *decoder, xid string) (*prepared, error) {
 	until := d.began
 	for i := slices.Index(files, until.File); i >= 0 && err == nil; i-- {
 		from := my.Position{File: files[i], Offset: my.FirstOffset}
-		search := l.newDecoder(d.ctx, from, cdc.NewOutbox(func(cdc.Event) bool { return true }), nil)
+		search := l.newSearch(d.ctx, from)
 		if err = search.runTo(until); search.prepared[xid] != nil {
 			for other, found := range search.prepared { // those that are still open would each need a search
 				if _, ended := d.prepared[other]; !ended && i == slices.Index(files, d.began.File) && other != xid {

@@ -11,6 +11,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	pg "github.com/tailrace-cdc/tailrace/internal/postgres"
+	"github.com/tailrace-cdc/tailrace/internal/problem"
 	"github.com/tailrace-cdc/tailrace/internal/table"
 	"github.com/tailrace-cdc/tailrace/snapshot"
 )
@@ -139,6 +140,9 @@ func (v *view) read(ctx context.Context, session *pg.Session, work func(tx pgx.T
 	})
 	if _, yielded := v.yielded.Load(pid); yielded && err != nil {
 		return snapshot.ErrGaveWay
+	}
+	if pid == 0 && err != nil && problem.From(err) == nil { // the snapshot went with its holder's connection
+		return problem.Transient(err)
 	}
 	return err
 }
