@@ -55,6 +55,9 @@ func Pick[Column any](flag string, typed []string, all []Column, names []string)
 	return columns, nil
 }
 
+// HasSQL reports whether the user has written part of the queries.
+func (o Options) HasSQL() bool { return o.Query+o.Where+o.BoundaryQuery != "" }
+
 // Filter returns Where as a further condition.
 func (o Options) Filter() string {
 	if o.Where == "" {

@@ -78,7 +78,7 @@ func TestMySQLCascades(t *testing.T) {
 }
 
 func TestMySQLCascadeLargerThanMemory(t *testing.T) {
-	forEachFlavour(t, func(t *testing.T, f mysqlFixture) {
+	forEachFlavour(t, func(_ *testing.T, f mysqlFixture) {
 		schemaCase{
 			"CREATE TABLE p (k int PRIMARY KEY); INSERT INTO p VALUES (0), (1), (2); CREATE TABLE t (id int PRIMARY KEY, k int, v text, FOREIGN KEY (k) REFERENCES p (k)" + following + ");" +
 				"INSERT INTO t SELECT i, IF(i < 9, 1 + i % 2, 0), repeat('x', 5000) FROM " + numbers + " WHERE i < 20000",

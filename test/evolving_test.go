@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -205,8 +206,7 @@ func testEvolving(t *testing.T, s source, f *fixture) {
 	}
 	altered := strings.Count(logged, "msg=altering")
 	t.Logf("statements: %v; altered in place: %d; copies: %v", e.done, altered, copied)
-	require.NotContains(t, logged, "rows have its key", "a recopy may have hidden a wrong row")
-	require.NotContains(t, logged, "parked")
+	require.Empty(t, regexp.MustCompile(`.*(rows have its key|parked).*`).FindAllString(logged, -1), "a recopy may have hidden a wrong row")
 	require.Greater(t, e.done["cascades"], 20)
 	require.Positive(t, copied["events"])
 	require.Positive(t, altered)

@@ -9,9 +9,9 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// historyLines returns each change's operation and the start of its values, in order.
-func (f *fixture) historyLines(name string) (columns string, lines []string) {
-	scan := f.scan(name + "__history")
+// historyLines returns the operation of each change to t and the start of its values, in order.
+func (f *fixture) historyLines() (columns string, lines []string) {
+	scan := f.scan("t__history")
 	lines = make([]string, len(scan.Rows))
 	for _, row := range scan.Rows {
 		for _, cell := range row[4:] {
@@ -43,7 +43,7 @@ func TestHistoryHasEveryChangeWhole(t *testing.T) {
 			"start NULL NULL NULL", "update 1 1 aaa×9000", "update-from 1 NULL NULL", "update 2 1 aaa×9000", "insert 3 0 b", "delete 3 NULL NULL",
 			"update 2 2 aaa×9000", "truncate NULL NULL NULL", "insert 4 4 c",
 		}
-		_, lines := f.historyLines("t")
+		_, lines := f.historyLines()
 		require.Equal(t, want, lines)
 
 		// A gap is marked, and no earlier value is lost to a change of columns.
@@ -57,7 +57,7 @@ func TestHistoryHasEveryChangeWhole(t *testing.T) {
 		for i := range want {
 			want[i] += " NULL"
 		}
-		columns, lines := f.historyLines("t")
+		columns, lines := f.historyLines()
 		require.Equal(t, "id n__6 body n", columns)
 		require.Equal(t, slices.Concat(want, want[:1], want[:1], []string{"update 4 NULL NULL text"}), lines)
 		f.equal("t")
@@ -71,7 +71,7 @@ func TestHistoryNeedsItsNames(t *testing.T) {
 	f.once("--history", "--exclude", "t__history", "--exclude-column", "u._op", "--partition-by", "t__history=day(_commit_time)")
 	f.exec("DELETE FROM t WHERE id = 1")
 	f.once("--history", "--exclude", "t__history", "--exclude-column", "u._op", "--partition-by", "t__history=_op").neverCopied()
-	_, lines := f.historyLines("t")
+	_, lines := f.historyLines()
 	require.Equal(t, []string{"start NULL NULL", "delete 1 NULL"}, lines)
 	counts, err := f.reader.Misplaced(f.lakeTable("t__history"))
 	require.NoError(t, err)

@@ -169,7 +169,7 @@ func TestAlteredTableKeepsItsPartitionsAndHistory(t *testing.T) {
 		"ALTER TABLE t RENAME b TO c; ALTER TABLE t ADD n int DEFAULT 5; UPDATE t SET n = 6 WHERE id = 2",
 		"ALTER TABLE t DROP c; ALTER TABLE t RENAME n TO c; DELETE FROM t WHERE id = 3",
 	}}.run(f.fixture, flags...)
-	columns, lines := f.historyLines("t")
+	columns, lines := f.historyLines()
 	require.Equal(t, "id a c__7 c", columns)
 	require.Equal(t, []string{"start NULL NULL NULL NULL", "update 1 10 x NULL", "update 2 20 two 6", "delete 3 NULL NULL NULL"}, lines)
 	counts, err := f.reader.Misplaced(f.lakeTable("t"))

@@ -15,7 +15,7 @@ var errCascade = errors.New("a foreign key may have changed its rows, in a way t
 
 // child is a link of a followed table, as changes to one other table can set it off.
 type child struct {
-	*track
+	table *track
 	link
 	cascade table.Cascade
 	// direct reports that the other table is the parent. above holds the places of its triggers in Above.
@@ -38,20 +38,20 @@ func (d *decoder) cascade(m *tableMap, op cdc.Op) error {
 	for _, c := range m.watched.children {
 		direct := c.direct && (op == cdc.Delete && c.OnDelete != table.Restrict || c.OnUpdate != table.Restrict && slices.ContainsFunc(c.Places, fires))
 		indirect := slices.ContainsFunc(c.above, fires)
-		if !direct && !indirect || !d.wants(c.track) {
+		if !direct && !indirect || !d.wants(c.table) {
 			continue
 		}
 		if d.rewinding || !c.Exact || indirect && !c.Indirect {
-			d.fault(c.track, errCascade)
+			d.fault(c.table, errCascade)
 			continue
 		}
-		d.touch(c.track)
-		changes := d.out.Changes(c.handle, d.transaction)
+		d.touch(c.table)
+		changes := d.out.Changes(c.table.handle, d.transaction)
 		if direct {
 			if err := d.appendCascade(changes, m, c, op); problem.IsTransient(err) {
 				return err
 			} else if err != nil {
-				d.fault(c.track, errCascade)
+				d.fault(c.table, errCascade)
 			}
 		}
 		if indirect {
@@ -78,12 +78,12 @@ func (d *decoder) appendCascade(changes *cdc.Changes, m *tableMap, c *child, op 
 func (d *decoder) referenced(m *tableMap, c *child, values [][]byte) ([][]byte, error) {
 	cells := make([][]byte, len(c.Places))
 	for i, place := range c.Places {
-		own := &c.description.Columns[c.link.Columns[i]]
+		own := &c.table.Columns[c.Columns[i]]
 		if place >= len(m.fields) || !m.fields[place].holds(&own.Column) || own.Type == "binary" && int(m.fields[place].meta[1]) != own.Bytes {
 			return nil, errCascade
 		}
 		if i == len(c.decoders) {
-			decode, err := d.decoderFor(c.handle.Name, &own.Column, own.Lake.Type)
+			decode, err := d.decoderFor(c.table.handle.Name, &own.Column, own.Lake.Type)
 			if err != nil {
 				return nil, err
 			}

@@ -1,8 +1,9 @@
 package mysql
 
 import (
+	"cmp"
 	"context"
-	"math"
+	"errors"
 	"slices"
 	"strconv"
 	"strings"
@@ -52,7 +53,7 @@ func countCommitting(ctx context.Context, c *my.Conn) (int, error) {
 	const overtaken = 10_000 // is far more than can commit while one waits for the processor
 	anonymous, err := c.Query(ctx, "SHOW GLOBAL STATUS LIKE 'Ongoing_anonymous_transaction_count'")
 	if len(anonymous) == 0 {
-		return math.MaxInt, err
+		return 0, cmp.Or(err, errors.New("the source does not count the transactions that are committing"))
 	}
 	settings, err := c.Query(ctx, "SELECT @@global.gtid_owned, @@global.binlog_order_commits")
 	if err != nil {

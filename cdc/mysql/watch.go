@@ -84,7 +84,7 @@ func (d *decoder) watch() {
 			childOf := func(name table.Name) *child {
 				w := watch(name)
 				if children[w] == nil {
-					children[w] = &child{track: t, link: l, cascade: t.description.cascade(l)}
+					children[w] = &child{table: t, link: l, cascade: t.cascade(l)}
 					w.children = append(w.children, children[w])
 				}
 				return children[w]
@@ -126,7 +126,7 @@ func (d *decoder) fault(t *track, cause error) {
 func (d *decoder) faultFamily(w *watched, cause error) {
 	d.fault(w.table, cause)
 	for _, c := range w.children {
-		d.fault(c.track, cause)
+		d.fault(c.table, cause)
 	}
 }
 

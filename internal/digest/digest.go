@@ -12,7 +12,7 @@ import (
 // Digest is a row's identity and all its values. Both hashes include the table's name.
 type Digest struct{ Key, Row uint64 }
 
-// Gone, as a Row, says that the key's row was removed.
+// Gone is the Row of a key whose row was removed.
 const Gone = 0
 
 // Size is that of a digest in a file.

@@ -106,21 +106,21 @@ func (s *session) saveCopy(ctx context.Context, job *copyJob, saved *state.Copy)
 	return s.state.AddToCopy(ctx, saved, changesKind, changes)
 }
 
-// resumeCopy returns the job that goes on with a table's saved copy, or nil if that is of no use.
-func (s *session) resumeCopy(ctx context.Context, r *replica) (*copyJob, error) {
+// resumeCopy gives a table the job that goes on with its saved copy, if that is still of use.
+func (s *session) resumeCopy(ctx context.Context, r *replica) error {
 	t := r.surveyed
-	if t == nil || t.Problem != nil || !t.Continues(r.Fingerprint) {
-		return nil, nil
+	if usable := t != nil && t.Problem == nil && t.Continues(r.Fingerprint); !usable {
+		return nil
 	}
 	target, err := s.planCopy(ctx, r)
 	if _, other := ofTable(err); err != nil || formOf(target) != r.Copy.Form || target.Stamp.Commit != r.Copy.Replaces {
-		return nil, other
+		return other
 	}
-	if t, err = s.log.Resume(t, t.Origin, r.Copy.Position); err != nil {
-		return nil, err
+	if t, err = s.log.Resume(t, t.Origin, r.Copy.Position); err == nil {
+		r.safe = s.at
+		s.newCopy(ctx, r, t, target)
 	}
-	r.safe = s.at
-	return s.newCopy(ctx, r, t, target), nil
+	return err
 }
 
 // restore gives a job the ranges that an earlier session has saved.

@@ -138,8 +138,11 @@ func (s *session) backOff(r *replica) (wait time.Duration) {
 }
 
 func (s *session) park(ctx context.Context, r *replica, cause *problem.Problem) {
+	if r.parkedAs = describe(r.surveyed); r.followed != nil && r.surveyed.Problem == nil { // the catalog may be ahead of the trouble
+		r.parkedAs = describe(&cdc.Table{Schema: r.schema})
+	}
 	s.reset(ctx, r, state.Parked)
-	r.Problem, r.parkedAs = cause.In(r.Name), describe(r.surveyed)
+	r.Problem = cause.In(r.Name)
 	slog.Error("parked", "table", r.Name, "cause", cause.Cause, "fix", cause.Remedy)
 }
 

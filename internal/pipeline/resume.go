@@ -83,11 +83,11 @@ func (s *session) resumeAll(ctx context.Context, saved []state.Table, heads []la
 		case r.Phase == state.Streaming:
 			s.resume(ctx, r, heads[i], opening)
 		case r.Copy.Saved > 0:
-			job, err := s.resumeCopy(ctx, r)
-			if err != nil {
+			if err := s.resumeCopy(ctx, r); err != nil {
 				return err
-			} else if job != nil {
-				copies = append(copies, job)
+			}
+			if r.copy != nil {
+				copies = append(copies, r.copy)
 			} else {
 				s.recopy(ctx, r, errors.New("it or its lake table has changed since its copy was interrupted"))
 			}

@@ -108,14 +108,15 @@ func (c *comparison) dropUnwatched() {
 
 // pinVersions chooses the lake's versions, which must be older than the view of the source.
 func (c *comparison) pinVersions(ctx context.Context) (err error) {
-	_ = storage.Each(c.subjects, func(t *subject) error {
+	settled := func(t *subject) bool { return t.Problem != nil || t.Cause != "" }
+	_ = storage.Each(slices.DeleteFunc(slices.Clone(c.subjects), settled), func(t *subject) error {
 		if err := c.pin(ctx, t); err != nil {
 			t.fail(err)
 		}
 		return nil
 	})
 	var rows int64
-	c.subjects = slices.DeleteFunc(c.subjects, func(t *subject) bool { return t.Problem != nil || t.Cause != "" })
+	c.subjects = slices.DeleteFunc(c.subjects, settled)
 	for i, t := range c.subjects {
 		t.number, t.hasher, rows = i, digest.NewHasher(t.schema), rows+t.contents.Rows()
 		t.labelled, t.longest = labelColumns(t.schema)
@@ -130,9 +131,6 @@ func (c *comparison) pinVersions(ctx context.Context) (err error) {
 }
 
 func (c *comparison) pin(ctx context.Context, t *subject) (err error) {
-	if t.Problem != nil {
-		return nil
-	}
 	switch t.head, err = c.Sink.Head(ctx, c.LakeName(t.Name)); {
 	case err != nil:
 	case t.head.Schema == nil && t.head.ID == "":

@@ -66,7 +66,7 @@ func (v *Verifier) Run(ctx context.Context) ([]Result, error) {
 			return nil, err
 		}
 		subjects = slices.DeleteFunc(subjects, func(t *subject) bool { return results[t.Name].Counts != nil })
-		c := &comparison{Verifier: v, store: store, subjects: slices.DeleteFunc(slices.Clone(subjects), func(t *subject) bool { return t.Problem != nil })}
+		c := &comparison{Verifier: v, store: store, subjects: slices.Clone(subjects)}
 		if err := c.run(ctx); err != nil {
 			return nil, err
 		}

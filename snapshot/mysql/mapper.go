@@ -31,9 +31,9 @@ func (m *mapper) Read(ctx context.Context, r snapshot.Range, write func(*table.B
 			go v.giveWay(ctx, r.Table, c.ID(), stop)
 		}
 		if v.asText {
-			return refusal(c.SelectText(ctx, r.Query, m.rows.appendText))
+			return v.refusal(c.SelectText(ctx, r.Query, m.rows.appendText))
 		}
-		return refusal(c.Select(ctx, r.Query, m.rows.begin, m.rows.append))
+		return v.refusal(c.Select(ctx, r.Query, m.rows.begin, m.rows.append))
 	}
 	switch {
 	case v.transactions != nil:

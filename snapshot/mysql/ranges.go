@@ -62,7 +62,7 @@ func (v *view) Plan(ctx context.Context, name table.Name) (plan *snapshot.Plan, 
 	return plan, v.planner.Do(ctx, func(c *my.Conn) error {
 		p.conn = c
 		plan.Cuts[0], err = v.findCuts(ctx, p, t)
-		return refusal(err)
+		return v.refusal(err)
 	})
 }
 

@@ -80,7 +80,7 @@ func (s *Source) readCatalog(ctx context.Context) (catalog *my.Catalog, err erro
 			query.Columns = append(query.Columns, columnOf(field))
 		}
 		catalog = &my.Catalog{Selected: []*my.Table{query}}
-		return refusal(err)
+		return s.refusal(err)
 	})
 	return catalog, err
 }
@@ -114,10 +114,12 @@ func columnOf(field *mysql.Field) *my.Column {
 }
 
 // refusal turns an error that the server would give again into a problem.
-func refusal(err error) error {
+func (s *Source) refusal(err error) error {
 	switch code := my.Code(err); {
 	case code == 0 || problem.IsTransient(err):
 		return err
+	case !s.options.HasSQL() && (code == mysql.ER_BAD_FIELD_ERROR || code == mysql.ER_NO_SUCH_TABLE || code == mysql.ER_BAD_DB_ERROR):
+		return snapshot.ErrChanged
 	default:
 		return snapshot.Refusal(my.Message(err))
 	}

@@ -102,7 +102,7 @@ func (s *Source) readCatalog(ctx context.Context, tx pgx.Tx, read func() (*pg.Ca
 	}
 	statement, err := tx.Conn().PgConn().Prepare(ctx, "", "SELECT * FROM "+snapshot.Subquery(s.options.Query)+" q", nil)
 	if err != nil {
-		return nil, refusal(err)
+		return nil, s.refusal(err)
 	}
 	if _, err := tx.Exec(ctx, "SET LOCAL search_path = pg_catalog"); err != nil {
 		return nil, err
@@ -119,14 +119,18 @@ func (s *Source) readCatalog(ctx context.Context, tx pgx.Tx, read func() (*pg.Ca
 
 // searchPath returns the statement that lets users' own SQL find what it would find in psql.
 func (s *Source) searchPath() string {
-	if s.options.Query+s.options.Where+s.options.BoundaryQuery != "" {
+	if s.options.HasSQL() {
 		return "SET LOCAL search_path TO DEFAULT;"
 	}
 	return "SET LOCAL search_path = " + pg.ValueSearchPath + ";"
 }
 
 // refusal turns an error that the server would give again into a problem.
-func refusal(err error) error {
+func (s *Source) refusal(err error) error {
+	const undefinedColumn, undefinedTable, undefinedSchema = "42703", "42P01", "3F000"
+	if code := pg.Code(err); !s.options.HasSQL() && (code == undefinedColumn || code == undefinedTable || code == undefinedSchema) {
+		return snapshot.ErrChanged
+	}
 	if pg.Code(err) == "" || problem.IsTransient(pg.Classify(err)) {
 		return pg.Classify(err)
 	}

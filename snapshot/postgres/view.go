@@ -136,7 +136,7 @@ func (v *view) read(ctx context.Context, session *pg.Session, work func(tx pgx.T
 		if _, err := fmt.Sscan(string(results[len(results)-1].Rows[0][0]), &pid); err != nil {
 			return err
 		}
-		return refusal(work(tx))
+		return v.refusal(work(tx))
 	})
 	if _, yielded := v.yielded.Load(pid); yielded && err != nil {
 		return snapshot.ErrGaveWay
