@@ -16,6 +16,10 @@ exclude:
 type:
   - orders.total=decimal(18,4)
 
+# Tables that cannot follow the log, such as views, are copied on a schedule.
+refresh:
+  daily_totals: 6h
+
 mappers: 4
 commit-interval: 10s
 compression: zstd

@@ -36,10 +36,30 @@ func TestEveryLake(t *testing.T) {
 			requireSameTotal(f)
 			sweepLeavesWhatIsHeld(f)
 		}
-		f.exec("DELETE FROM documents", "ALTER TABLE readings ADD COLUMN unit int")
-		f.once()
-		f.equal("documents", "readings")
+		followsSchemaChanges(f)
+		resumesACopy(f)
 	})
+}
+
+func followsSchemaChanges(f *fixture) {
+	widen := map[string]string{"public": "ALTER price TYPE decimal(22,2)", "shop": "MODIFY price decimal(22,2)"}[f.namespace]
+	f.exec("DELETE FROM documents", "ALTER TABLE readings ADD COLUMN unit int", "ALTER TABLE items "+widen+", ADD COLUMN stock int NOT NULL DEFAULT 3",
+		"ALTER TABLE events DROP COLUMN note", "ALTER TABLE accounts RENAME COLUMN balance TO credit")
+	f.once().neverCopied()
+	f.equal(workloadTables...)
+}
+
+// resumesACopy interrupts a table's first copy, for which catalogs have only a draft.
+func resumesACopy(f *fixture) {
+	f.exec("CREATE TABLE late (id bigint PRIMARY KEY, v text)", "INSERT INTO late SELECT id, repeat('x', 1100) FROM items",
+		map[string]string{"public": "ANALYZE late", "shop": "ANALYZE TABLE late"}[f.namespace])
+	gate := newGate(f.t, "range", 2)
+	p := f.start(gate.variable, "run", "-m", "1", "--commit-interval", "1us").logs(1, "saving the copy's progress")
+	f.exec("DELETE FROM late WHERE id % 7 = 0", "UPDATE accounts SET credit = credit + 1")
+	p.logs(p.count("msg=committed")+1, "msg=committed").kill()
+	f.once("--state-dir", f.t.TempDir()).exits(0, "resuming the copy")
+	f.equal("late")
+	f.verified()
 }
 
 func backfillsReplaceTables(f *fixture) {

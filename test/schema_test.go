@@ -65,6 +65,7 @@ var postgresSchemas = map[string]schemaCase{
 		"UPDATE t SET n = 2 WHERE id = 1; ALTER TABLE t ALTER b TYPE text, ALTER n TYPE numeric(30,2); UPDATE t SET n = 1e20, b = repeat('b', 99) WHERE id = 2" + fields + "1 2 3 4",
 		"ALTER TABLE t ALTER n TYPE numeric; INSERT INTO t VALUES (4, NULL, '', 0.12345)",
 		"INSERT INTO t VALUES (5); UPDATE t SET a = id WHERE a IS NULL; ALTER TABLE t ALTER a SET NOT NULL",
+		copies + "ALTER TABLE t ALTER a DROP NOT NULL; INSERT INTO t VALUES (6); UPDATE t SET a = id; ALTER TABLE t ALTER a SET NOT NULL",
 		"ALTER TABLE t ALTER a DROP NOT NULL; UPDATE t SET a = NULL WHERE id = 1",
 		copies + "ALTER TABLE t ALTER a TYPE int USING a * id",
 		copies + "ALTER TABLE t ALTER a TYPE oid; UPDATE t SET a = 4000000000; ALTER TABLE t ALTER a TYPE int",

@@ -162,7 +162,8 @@ func TestTrinoReadsFoldedTablesInEveryCodec(t *testing.T) {
 		stopWriting()
 		p.stop()
 	}
-	f.once()
+	f.exec("ALTER TABLE items DROP label, ADD label int", "ALTER TABLE accounts RENAME balance TO credit", "ALTER TABLE documents ADD n int NOT NULL DEFAULT 1")
+	f.once().neverCopied()
 	for _, name := range workloadTables {
 		tr.requireEqual(f, name)
 	}

@@ -82,7 +82,9 @@ func (s *session) saveCopies(ctx context.Context) error {
 		if err := s.saveCopy(ctx, job, &saved); err != nil {
 			return err
 		}
-		saved.Position = s.at
+		if saved.Position = s.at; r.Copy.Saved == 0 {
+			slog.Info("saving the copy's progress", "table", r.Name)
+		}
 		r.Copy, r.safe, r.Fingerprint = saved, s.at, r.origin.Fingerprint
 	}
 	return nil
