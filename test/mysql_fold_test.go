@@ -6,8 +6,8 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// runInTurn runs cases on one server, each in a new database and lake.
-func runInTurn(t *testing.T, f mysqlFixture, all map[string]foldCase, check func(p *process)) {
+// inTurn runs cases on one server, each in a new database and lake.
+func inTurn[Case any](t *testing.T, f mysqlFixture, all map[string]Case, run func(Case, *fixture)) {
 	t.Helper()
 	f.db.SetMaxOpenConns(1)
 	for name, c := range all {
@@ -15,9 +15,14 @@ func runInTurn(t *testing.T, f mysqlFixture, all map[string]foldCase, check func
 			lake := f.withDest("lake")
 			lake.t = t
 			lake.exec("DROP DATABASE shop; CREATE DATABASE shop; USE shop")
-			c.run(lake, check)
+			run(c, lake)
 		})
 	}
+}
+
+func runInTurn(t *testing.T, f mysqlFixture, all map[string]foldCase, check func(p *process)) {
+	t.Helper()
+	inTurn(t, f, all, func(c foldCase, lake *fixture) { c.run(lake, check) })
 }
 
 func TestMySQLFolds(t *testing.T) {

@@ -138,18 +138,9 @@ var mysqlSchemas = map[string]schemaCase{
 	}},
 }
 
-// runSchemasInTurn runs cases on one server, each in a new database and lake.
 func runSchemasInTurn(t *testing.T, f mysqlFixture, all map[string]schemaCase, format setUp) {
 	t.Helper()
-	f.db.SetMaxOpenConns(1)
-	for name, c := range all {
-		t.Run(name, func(t *testing.T) {
-			lake := f.withDest("lake")
-			lake.t = t
-			lake.exec("DROP DATABASE shop; CREATE DATABASE shop; USE shop")
-			c.run(lake.using(format), "--exclude", "left_out")
-		})
-	}
+	inTurn(t, f, all, func(c schemaCase, lake *fixture) { c.run(lake.using(format), "--exclude", "left_out") })
 }
 
 func TestMySQLSchemaChanges(t *testing.T) {
