@@ -65,7 +65,8 @@ func TestMySQLCascades(t *testing.T) {
 	forEachFlavour(t, func(t *testing.T, f mysqlFixture) {
 		all := map[string]schemaCase{}
 		for name, c := range cascades {
-			if !f.logsCascades() || !strings.Contains(fmt.Sprint(c.steps), copies) {
+			// MySQL 9.6 needs no copies, and itself refuses an update that cascades on through a composite key.
+			if !f.logsCascades() || !strings.Contains(fmt.Sprint(c.steps), copies) && !strings.Contains(c.setup, "REFERENCES p (k, n)") {
 				all[name] = c
 			}
 		}
