@@ -99,13 +99,14 @@ type Catalog struct {
 	all []*Relation
 }
 
-// No catalog query opens a user's relation, so none waits for a lock.
+// No catalog query opens a user's relation, so none waits for a lock. A privilege is NULL on what has just been dropped,
+// which is no reason to park: the copy or the next survey finds it gone.
 const (
 	relationsQuery = `
 SELECT c.oid::int8, n.nspname, c.relname, n.oid::int8, c.relkind::text, c.relpersistence = 'p', c.relreplident::text, c.relfilenode::int8,
 	greatest(c.relpages, 0)::int8 * current_setting('block_size')::int8,
 	coalesce(i.inhparent::int8, 0), coalesce(i.xmin::text::int8, 0),
-	has_schema_privilege(n.oid, 'USAGE') IS TRUE, has_table_privilege(c.oid, 'SELECT') IS TRUE,
+	has_schema_privilege(n.oid, 'USAGE') IS NOT FALSE, has_table_privilege(c.oid, 'SELECT') IS NOT FALSE,
 	c.relrowsecurity AND row_security_active(c.oid), pg_has_role(c.relowner, 'USAGE') IS TRUE
 FROM pg_class c
 JOIN pg_namespace n ON n.oid = c.relnamespace
@@ -117,7 +118,7 @@ ORDER BY n.nspname, c.relname`
 	columnsQuery = `
 SELECT a.attrelid::int8, a.attnum, a.attname, a.atttypid::int8, a.atttypmod,
 	a.attnotnull AND NOT EXISTS (SELECT FROM pg_constraint k WHERE k.conrelid = a.attrelid AND k.contype = 'n' AND NOT k.convalidated AND k.conkey[1] = a.attnum),
-	a.attgenerated::text, has_column_privilege(a.attrelid, a.attnum, 'SELECT') IS TRUE, a.xmin::text::int8
+	a.attgenerated::text, has_column_privilege(a.attrelid, a.attnum, 'SELECT') IS NOT FALSE, a.xmin::text::int8
 FROM pg_attribute a
 WHERE a.attrelid = ANY ($1::int8[]::oid[]) AND a.attnum > 0 AND NOT a.attisdropped
 ORDER BY a.attrelid, a.attnum`
