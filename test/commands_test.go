@@ -210,7 +210,8 @@ func TestPostgresTLSAndPasswords(t *testing.T) {
 func TestExampleConfigRuns(t *testing.T) {
 	f := newPostgres(t)
 	f.exec("CREATE TABLE orders (id int PRIMARY KEY, total numeric); CREATE TABLE order_lines (id int PRIMARY KEY); CREATE TABLE orders_tmp (); CREATE TABLE customers (id int PRIMARY KEY)")
+	f.exec("INSERT INTO orders VALUES (1, 2.5); CREATE VIEW daily_totals AS SELECT count(*) AS orders FROM orders")
 	f.once("--config", "../configs/postgres.yaml")
-	f.equal("orders", "order_lines", "customers")
+	f.equal("orders", "order_lines", "customers", "daily_totals")
 	require.Equal(t, "decimal(18, 4)", f.scan("orders").Columns[1].Type)
 }
