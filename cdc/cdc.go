@@ -16,6 +16,8 @@ type Options struct {
 	Types  table.Overrides
 	// Publication and Slot name a DBA's objects, which are never altered or dropped.
 	Publication, Slot string
+	// WholeRows has each update come with a Before, and each removed row with all cells that the log has.
+	WholeRows bool
 }
 
 // Source is a database with a log, as one pipeline sees it.
@@ -29,6 +31,8 @@ type Source interface {
 	Survey(ctx context.Context) ([]*Table, error)
 	// Open starts the log. It fails rather than skip anything after resume.From.
 	Open(ctx context.Context, resume Resume) (Log, error)
+	// AppendProvenance appends the JSON members by which Debezium's source block says where a change is from.
+	AppendProvenance(dst []byte, name table.Name, at table.Position) []byte
 	// Holds names what the pipeline keeps on the source that makes it retain its log, if anything.
 	Holds() string
 	// Drop removes all that the pipeline made on the source, and returns the names.
@@ -88,6 +92,25 @@ type Log interface {
 	Ack(at table.Position)
 	// Flush gives the source a moment to take the last Ack, before Read is stopped.
 	Flush()
+}
+
+// Relay is a log that carries its tables' copies too. It needs no Admit: a table is followed from the event that begins its copy.
+type Relay interface {
+	Log
+	// Ask has a table copied again, unless a copy has begun after a position.
+	Ask(ctx context.Context, name table.Name, after table.Position, inOneView bool) error
+}
+
+// Shares is a capture's tables, in sets that are each a Relay of their own.
+type Shares interface {
+	Check(ctx context.Context) (problem.List, error)
+	// InUse returns the shares that have selected tables.
+	InUse(ctx context.Context) ([]int, error)
+	// Join spreads the shares over a lake's workers until ctx ends. No other gains one until lose returns, unless this worker stalls.
+	Join(ctx context.Context, lake string, gain, lose func(shares []int)) error
+	// Alone takes the place of Join for a worker that has all shares. It fails if others have joined.
+	Alone(ctx context.Context, lake string) error
+	Source(share int) Source
 }
 
 // Table is a selected table at the time of a survey.

@@ -6,6 +6,7 @@ import (
 	"sort"
 
 	"github.com/tailrace-cdc/tailrace/internal/table"
+	"github.com/tailrace-cdc/tailrace/snapshot"
 )
 
 // Event is changes, an alteration, a fault or a boundary.
@@ -20,6 +21,9 @@ type Event struct {
 	// Fault is why the log cannot say what the transaction at At did to the table.
 	// The table must be copied again, or parked if the fault is a problem.
 	Fault error
+	// A Relay says when a table's copy Begins, and gives its rows once it is Copied.
+	Begins bool
+	Copied snapshot.View
 	// At, with no Table, is a boundary: all before it has been delivered, and nothing after it.
 	At table.Position
 }
@@ -43,6 +47,9 @@ const (
 	// Indirect marks where cascades may have come through a parent table. Its cells are NULL.
 	Indirect
 )
+
+// IsCascade reports whether the change names no row of its own.
+func (op Op) IsCascade() bool { return op >= Cascade }
 
 // Changes is some changes to one table, in order. It may start and end inside a transaction.
 type Changes struct {

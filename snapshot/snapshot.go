@@ -93,8 +93,9 @@ type Plan struct {
 // Range is part of a table.
 type Range struct {
 	Table table.Name
-	// Query selects the rows, in the terms of the view that planned it.
-	Query string
+	// Query or Number selects the rows, in the terms of the view that planned it.
+	Query  string
+	Number int
 }
 
 // Mapper reads ranges on a connection of its own.

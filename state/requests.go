@@ -18,7 +18,12 @@ type Request struct {
 	Format int          `json:"format"`
 	Tables []table.Name `json:"resync,omitempty"`
 	Watch  *Watch       `json:"watch,omitempty"`
+	// ByWorker reports that no person asked. InOneView has the copies read at one position.
+	ByWorker  bool `json:"-"`
+	InOneView bool `json:"-"`
 
+	// One of these tells it from others.
+	Number   int64 `json:"-"`
 	location string
 }
 
@@ -62,14 +67,6 @@ func (s *Store) Requests(ctx context.Context) (resyncs, steps []Request, err err
 		}
 	}
 	return resyncs, steps, err
-}
-
-// WithRequests returns the current checkpoint as it will be once the waiting requests for copies are taken up.
-func (s *Store) WithRequests(ctx context.Context) (Checkpoint, []Request, error) {
-	requests, _, err := s.Requests(ctx)
-	return s.Current.Recopying(func(name table.Name) bool {
-		return slices.ContainsFunc(requests, func(r Request) bool { return slices.Contains(r.Tables, name) })
-	}), requests, err
 }
 
 // Done removes requests. One for a copy must first be in a saved checkpoint.

@@ -32,14 +32,20 @@ type Store struct {
 
 // Open reads the latest checkpoint. Without one, Current is a new pipeline, which Claim stores.
 func Open(ctx context.Context, store *storage.Store) (*Store, error) {
-	s := None()
-	s.dir, s.writer = store.Root+"/_tailrace", rand.Text()
+	return open(ctx, store, "/_tailrace", None())
+}
+
+func open(ctx context.Context, store *storage.Store, dir string, s *Store) (*Store, error) {
+	s.dir, s.writer = store.Root+dir, rand.Text()
 	s.checkpoints = storage.Sequence{Files: store, Dir: s.dir + "/checkpoints", Format: format}
 	return s, s.Reload(ctx)
 }
 
 // None returns the state of a pipeline with no destination. It can only be read.
 func None() *Store { return &Store{Current: newCheckpoint()} }
+
+// Checkpoint returns Current.
+func (s *Store) Checkpoint() Checkpoint { return s.Current }
 
 // Exists reports whether a pipeline has ever started in the destination.
 func (s *Store) Exists() bool { return s.number > 0 }

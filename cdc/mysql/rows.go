@@ -124,7 +124,7 @@ func (d *decoder) appendChange(m *tableMap, changes *cdc.Changes, op cdc.Op) err
 		return m.appendRow(changes, layout, op, d.before)
 	}
 	key := layout.Schema.Key
-	if len(key) == 0 || slices.ContainsFunc(key, func(column int) bool { return d.differs(layout.Columns[column].Place) }) {
+	if len(key) == 0 || m.wholeRows || slices.ContainsFunc(key, func(column int) bool { return d.differs(layout.Columns[column].Place) }) {
 		if err := m.appendRow(changes, layout, cdc.Before, d.before); err != nil {
 			return err
 		}
@@ -137,7 +137,7 @@ func (m *tableMap) appendRow(changes *cdc.Changes, layout *my.Layout, op cdc.Op,
 	for i, column := range layout.Columns {
 		vector := &changes.Rows.Columns[i]
 		switch value := values[column.Place]; {
-		case removes && len(key) > 0 && !slices.Contains(key, i):
+		case removes && !m.wholeRows && len(key) > 0 && !slices.Contains(key, i):
 		case value != nil:
 			grown, err := m.decoders[i](vector.Data, value)
 			if err != nil {

@@ -16,9 +16,10 @@ var errOtherColumns = errors.New("the log has other columns than the catalog")
 
 // tableMap is a table as the log last described it. A stock server gives only the types of its columns.
 type tableMap struct {
-	body    []byte
-	watched *watched // nil if its rows are skipped
-	fields  []field
+	body      []byte
+	watched   *watched // nil if its rows are skipped
+	fields    []field
+	wholeRows bool
 	// mismatch is why the fields are not known.
 	mismatch error
 	// decoders holds one for each of the followed table's columns, or is nil if the log has others.
@@ -53,6 +54,7 @@ func (d *decoder) mapTable(body []byte) error {
 	if d.maps[tableID(body)] = m; m.watched == nil {
 		return nil
 	}
+	m.wholeRows = d.log.options.WholeRows
 	for _, kind := range kinds {
 		f := field{kind: kind}
 		if meta, m.mismatch = f.parse(meta); m.mismatch != nil {

@@ -109,7 +109,7 @@ func (d *decoder) deliver() {
 }
 
 func (d *decoder) describe(body []byte) error {
-	r := &relation{lsn: d.lsn, xid: d.xid}
+	r := &relation{lsn: d.lsn, xid: d.xid, wholeRows: d.log.options.WholeRows}
 	if err := r.Decode(body); err != nil {
 		return fmt.Errorf("%w: %w", errMalformed, err)
 	}

@@ -4,6 +4,7 @@ package postgres
 import (
 	"cmp"
 	"context"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"github.com/tailrace-cdc/tailrace/cdc"
 	pg "github.com/tailrace-cdc/tailrace/internal/postgres"
 	"github.com/tailrace-cdc/tailrace/internal/problem"
+	"github.com/tailrace-cdc/tailrace/internal/table"
 )
 
 // Source implements cdc.Source.
@@ -44,6 +46,14 @@ func (s *Source) ownsPublication() bool   { return s.options.Publication == "" }
 
 // Holds implements cdc.Source.
 func (s *Source) Holds() string { return "replication slot " + s.slotName() }
+
+// AppendProvenance implements cdc.Source.
+func (s *Source) AppendProvenance(dst []byte, name table.Name, at table.Position) []byte {
+	dst = table.AppendJSONString(append(dst, `"connector":"postgresql","db":`...), s.server.Database())
+	dst = table.AppendJSONString(append(dst, `,"schema":`...), name.Namespace)
+	dst = table.AppendJSONString(append(dst, `,"table":`...), name.Table)
+	return strconv.AppendUint(append(dst, `,"lsn":`...), uint64(lsnOf(at)), 10)
+}
 
 // Close implements cdc.Source.
 func (s *Source) Close() { s.session.Close() }

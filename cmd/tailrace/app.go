@@ -7,12 +7,14 @@ import (
 	"os"
 	"runtime/debug"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tailrace-cdc/tailrace/cdc"
 	"github.com/tailrace-cdc/tailrace/internal/config"
 	"github.com/tailrace-cdc/tailrace/internal/console"
+	"github.com/tailrace-cdc/tailrace/internal/mapping"
 	"github.com/tailrace-cdc/tailrace/internal/open"
 	"github.com/tailrace-cdc/tailrace/internal/pipeline"
 	"github.com/tailrace-cdc/tailrace/internal/problem"
@@ -29,6 +31,7 @@ var (
 	}
 	placeFlags = []string{"namespace", "rename", "partition-by", "property", "iceberg-version", "write-mode", "overwrite"}
 	copyFlags  = []string{"keep-snapshots", "compression", "state-dir", "mappers", "split-by", "boundary-query", "columns", "where", "query"}
+	kafkaFlags = []string{"kafka", "topic-prefix", "kafka-tls", "kafka-ca", "kafka-cert", "kafka-key", "kafka-sasl", "kafka-user", "kafka-password"}
 	logFlags   = []string{"publication", "slot"}
 )
 
@@ -51,8 +54,10 @@ type command struct {
 	needs []string
 	// onlyState commands use the checkpoint and no table, so they need no catalog.
 	onlyState bool
-	prepare   func() error
-	run       func(ctx context.Context, arguments []string) error
+	// captures and merges report whether Kafka is its destination or its source, once the settings are known.
+	captures, merges func() bool
+	prepare          func() error
+	run              func(ctx context.Context, arguments []string) error
 }
 
 func (a *app) build(c *command) *cobra.Command {
@@ -76,13 +81,14 @@ func (a *app) build(c *command) *cobra.Command {
 	return &c.Command
 }
 
-func (a *app) setUp(c *command) (err error) {
+func (a *app) setUp(c *command) error {
 	if err := a.Load(); err != nil {
 		return err
 	}
 	for _, name := range c.needs {
-		if c.Flag(name).Value.String() == "" {
-			return problem.New("%s needs --%s", c.Name(), name).Fix("see %s --help", c.CommandPath())
+		choices := strings.Split(name, " or ")
+		if !slices.ContainsFunc(choices, func(name string) bool { return c.Flag(name).Value.String() != "" || name == "kafka" && a.hasKafka() }) {
+			return problem.New("%s needs --%s", c.Name(), strings.Join(choices, " or --")).Fix("see %s --help", c.CommandPath())
 		}
 	}
 	if c.prepare != nil {
@@ -91,18 +97,8 @@ func (a *app) setUp(c *command) (err error) {
 		}
 	}
 	p := &a.pipeline
-	if slices.Contains(c.needs, "source") {
-		if p.Source, err = a.openSource(); err != nil {
-			return err
-		}
-	}
-	if a.Dest != "" && c.onlyState {
-		a.Lake = config.Lake{Dest: a.Dest, StateDir: a.StateDir, Format: config.Parquet}
-	}
-	if a.Dest != "" {
-		if p.Destination, err = open.Destination(a.Lake); err != nil {
-			return err
-		}
+	if err := a.openEnds(c); err != nil {
+		return err
 	}
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(int64(max(a.Mappers, 4)) * memoryPerMapper)
@@ -111,11 +107,37 @@ func (a *app) setUp(c *command) (err error) {
 	p.StateDir, p.Progress = cmp.Or(a.StateDir, p.StateDir), a.console
 	p.Tables, p.Mapping, p.Mappers, p.Once, p.Overwrite = a.Tables, a.Mapping, a.Mappers, a.Once, a.Overwrite
 	p.CommitInterval, p.KeepSnapshots, p.RenewAfter, p.History = a.Interval(p.Remote), a.KeepSnapshots, a.RenewAfter, a.History
-	p.Types = a.Types
+	if p.Types = a.Types; p.Topics != nil { // a file may have the workers' settings too
+		p.CommitInterval, p.History, p.Mapping = a.CaptureInterval(), false, mapping.Rules{}
+	}
 	return nil
 }
 
-func (a *app) openSource() (pipeline.Source, error) {
+func always() bool { return true }
+
+func (a *app) hasKafka() bool { return len(a.Kafka.Brokers) > 0 }
+
+func (a *app) openEnds(c *command) (err error) {
+	p := &a.pipeline
+	captures, merges := c.captures != nil && c.captures(), c.merges != nil && c.merges()
+	if merges {
+		err = open.Shares(p, a.Kafka, a.Tables, a.WorkerTimeout)
+	} else if slices.ContainsFunc(c.needs, func(name string) bool { return strings.HasPrefix(name, "source") }) {
+		p.Source, err = a.openSource(captures)
+	}
+	switch {
+	case err != nil:
+	case captures:
+		err = open.Topics(p, a.Kafka)
+	case a.Dest != "" && c.onlyState:
+		p.Destination, err = open.Destination(config.Lake{Dest: a.Dest, StateDir: a.StateDir, Format: config.Parquet})
+	case a.Dest != "":
+		p.Destination, err = open.Destination(a.Lake)
+	}
+	return err
+}
+
+func (a *app) openSource(wholeRows bool) (pipeline.Source, error) {
 	password, err := a.SourcePassword()
 	if err != nil {
 		return pipeline.Source{}, err
@@ -125,7 +147,7 @@ func (a *app) openSource() (pipeline.Source, error) {
 			Tables: a.Tables, Types: a.Types, Mappers: a.Mappers,
 			SplitBy: a.SplitBy, BoundaryQuery: a.BoundaryQuery, Columns: a.Columns, Where: a.Where, Query: a.Query,
 		},
-		cdc.Options{Tables: a.Tables, Types: a.Types, Publication: a.Publication, Slot: a.Slot})
+		cdc.Options{Tables: a.Tables, Types: a.Types, Publication: a.Publication, Slot: a.Slot, WholeRows: wholeRows})
 }
 
 func (a *app) close() {
@@ -134,6 +156,9 @@ func (a *app) close() {
 	}
 	if a.pipeline.Snapshots != nil {
 		a.pipeline.Snapshots.Close()
+	}
+	if a.pipeline.Topics != nil {
+		a.pipeline.Topics.Close()
 	}
 	if a.pipeline.Sink != nil {
 		_ = a.pipeline.Sink.Close() // every commit is already durable

@@ -40,7 +40,8 @@ func execute(arguments []string) int {
 		SilenceUsage:  true,
 	}
 	root.SetFlagErrorFunc(explainFlag)
-	root.AddCommand(a.runCommand(), a.backfillCommand(), a.checkCommand(), a.verifyCommand(), a.showCommand(), a.momentCommand(), a.resyncCommand(), a.dropCommand())
+	root.AddCommand(a.runCommand(), a.backfillCommand(), a.captureCommand(), a.mergeCommand(),
+		a.checkCommand(), a.verifyCommand(), a.showCommand(), a.momentCommand(), a.resyncCommand(), a.dropCommand())
 	root.SetArgs(arguments)
 	err := root.ExecuteContext(ctx)
 	a.close()

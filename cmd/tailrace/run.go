@@ -19,14 +19,16 @@ func (a *app) runCommand() *cobra.Command {
 				"  tailrace run --source mysql://app@db/shop --dest s3://lake/shop --catalog glue\n" +
 				"  tailrace run --config shop.yaml --once",
 		},
-		flags: [][]string{sourceFlags, tableFlags, lakeFlags, placeFlags, copyFlags, logFlags, {"history", "refresh", "renew-after", "once", "commit-interval"}},
-		needs: []string{"source", "dest"},
-		prepare: func() error {
-			if a.Where != "" || a.Query != "" || len(a.Columns) > 0 {
-				return problem.New("run follows whole tables, so it takes no --where, --query or --columns").Fix("use tailrace backfill for those")
-			}
-			return nil
-		},
-		run: func(ctx context.Context, _ []string) error { return a.pipeline.Run(ctx) },
+		flags:   [][]string{sourceFlags, tableFlags, lakeFlags, placeFlags, copyFlags, logFlags, {"history", "refresh", "renew-after", "once", "commit-interval"}},
+		needs:   []string{"source", "dest"},
+		prepare: a.checkWholeTables,
+		run:     func(ctx context.Context, _ []string) error { return a.pipeline.Run(ctx) },
 	})
+}
+
+func (a *app) checkWholeTables() error {
+	if a.Where != "" || a.Query != "" || len(a.Columns) > 0 {
+		return problem.New("the log has whole tables, so this takes no --where, --query or --columns").Fix("use tailrace backfill for those")
+	}
+	return nil
 }

@@ -53,6 +53,9 @@ func (l Lake) Interval(remote bool) time.Duration {
 	return cmp.Or(l.commitInterval, 10*time.Second)
 }
 
+// CaptureInterval returns the time between a capture's commits, which is how long its consumers wait.
+func (l Lake) CaptureInterval() time.Duration { return cmp.Or(l.commitInterval, time.Second) }
+
 func (s *Settings) defineLake(flags *pflag.FlagSet) {
 	s.Format, s.WriteMode, s.IcebergVersion, s.Compression, s.KeepSnapshots = Iceberg, MergeOnRead, 2, datafile.Zstd, time.Hour
 	flags.StringVar(&s.Dest, "dest", "", "the lake's `directory`: a path, or s3://, gs://, abfss:// or hdfs://")
@@ -69,7 +72,7 @@ func (s *Settings) defineLake(flags *pflag.FlagSet) {
 		s.Compression, err = datafile.ParseCodec(strings.ToLower(text))
 		return err
 	}}, "compression", "the `codec`: zstd, snappy, gzip or none")
-	flags.Var(duration(&s.commitInterval, ""), "commit-interval", "the `time` between commits (default 10s, or 1m with a remote store or catalog)")
+	flags.Var(duration(&s.commitInterval, ""), "commit-interval", "the `time` between commits (default 10s, 1m with a remote store or catalog, or 1s into Kafka)")
 	flags.Var(duration(&s.KeepSnapshots, "1h"), "keep-snapshots", "the `time` that a replaced Iceberg snapshot stays readable")
 	flags.BoolVar(&s.History, "history", false, "also keep every change, in TABLE__history")
 	flags.BoolVar(&s.Overwrite, "overwrite", false, "replace lake tables that are someone else's")

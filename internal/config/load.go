@@ -29,7 +29,7 @@ func (s *Settings) Load() error {
 	case s.Query != "" && (len(s.Tables.Include) != 1 || strings.ContainsAny(s.Tables.Include[0].Text, "*?")):
 		return problem.New("the result of --query has no name").Fix("name its lake table with one --table")
 	}
-	return s.checkLake()
+	return cmp.Or(s.checkLake(), s.checkKafka())
 }
 
 func (s *Settings) names() (names []string) {

@@ -34,7 +34,7 @@ func (s *Settings) SourcePassword() (string, error) {
 	return s.Password, nil
 }
 
-const secretFlags = `--(?:password|catalog-token|catalog-credential|catalog-header)`
+const secretFlags = `--(?:password|kafka-password|catalog-token|catalog-credential|catalog-header)`
 
 var secretFlag = regexp.MustCompile(`^` + secretFlags + `$`)
 

@@ -3,13 +3,12 @@ package config
 
 import (
 	"errors"
-	"fmt"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
 
+	"github.com/tailrace-cdc/tailrace/internal/kafka"
 	"github.com/tailrace-cdc/tailrace/internal/table"
 )
 
@@ -29,6 +28,8 @@ type Settings struct {
 	RenewAfter                           time.Duration
 
 	Lake
+	Kafka         kafka.Options
+	WorkerTimeout time.Duration
 
 	Config string
 	JSON   bool
@@ -44,6 +45,7 @@ func New() *Settings {
 	s.defineLake(s.flags)
 	s.defineCatalog(s.flags)
 	s.defineTables(s.flags)
+	s.defineKafka(s.flags)
 	s.flags.StringVar(&s.Config, "config", "", "read settings from this YAML `file`")
 	s.flags.BoolVar(&s.JSON, "json", false, "print results and logs as JSON")
 	return s
@@ -71,12 +73,7 @@ func (s *Settings) defineSource(flags *pflag.FlagSet) {
 }
 
 func (s *Settings) defineCopy(flags *pflag.FlagSet) {
-	flags.VarP(value{initial: strconv.Itoa(s.Mappers), set: func(text string) (err error) {
-		if s.Mappers, err = strconv.Atoi(text); err != nil || s.Mappers < 1 || s.Mappers > mostMappers {
-			return fmt.Errorf("it must be a number from 1 to %d", mostMappers)
-		}
-		return nil
-	}}, "mappers", "m", "the `number` of parallel readers")
+	flags.VarP(number(&s.Mappers, mostMappers), "mappers", "m", "the `number` of parallel readers")
 	flags.Var(duration(&s.RenewAfter, "1h"), "renew-after", "the `time` after which a long copy goes on in a new snapshot of the source")
 	flags.StringVar(&s.SplitBy, "split-by", "", "cut ranges by this `column`")
 	flags.StringVar(&s.BoundaryQuery, "boundary-query", "", "`SQL` for the least and greatest value of the --split-by column")

@@ -12,27 +12,37 @@ import (
 	"github.com/tailrace-cdc/tailrace/state"
 )
 
-// alter has a table's rows follow an alteration in the background, or has them copied again.
-func (s *session) alter(ctx context.Context, r *replica, event cdc.Event) error {
-	a, cause := event.Alteration, event.Fault
+// alter has a table follow an alteration, or has it copied again if there is a cause.
+func (s *session) alter(ctx context.Context, r *replica, a *cdc.Alteration, cause error) error {
 	if a.Schema != nil {
-		r.inherit(a)
-		if cause == nil && r.Phase != state.Streaming {
+		if s.Sink != nil {
+			r.inherit(a)
+		}
+		if cause == nil && r.Phase != state.Streaming && s.relay == nil { // its view may see either
 			cause = cdc.ErrAltered
 		}
 	}
 	if cause != nil {
+		s.end.leave(ctx, r, a, cause)
 		s.fail(ctx, r, cause)
 		return nil
 	}
-	if r.origin, r.early = a.Origin, a.Early; a.Schema == nil {
+	if r.origin, r.early = a.Origin, a.Early; a.Schema != nil {
+		if r.schema = a.Schema; !a.Early {
+			slog.Info("altering", "table", r.Name, "columns", len(a.Schema.Columns))
+		}
+	}
+	return s.end.alter(ctx, r, a)
+}
+
+// alter works in the background.
+func (s lakeEnd) alter(ctx context.Context, r *replica, a *cdc.Alteration) error {
+	if a.Schema == nil {
 		return nil
 	}
-	if !a.Early {
-		slog.Info("altering", "table", r.Name, "columns", len(a.Schema.Columns))
-	}
 	s.unwatch(r)
-	if r.schema = a.Schema; r.job != nil {
+	event := cdc.Event{Alteration: a}
+	if r.job != nil {
 		return r.job.spool.append(event)
 	}
 	done := result{job: s.newJob(ctx, r), replay: r.replay}

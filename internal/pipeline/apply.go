@@ -25,26 +25,51 @@ func (s *session) apply(ctx context.Context, event cdc.Event) (err error) {
 		return nil
 	}
 	failpoint.Reach("applied")
-	if event.Alteration != nil {
-		if err := s.cascade(ctx); err != nil {
+	if event.Begins {
+		return s.relayCopy(ctx, event.Table)
+	}
+	if event.Alteration != nil && event.Fault == nil {
+		if err := s.end.cut(ctx, true); err != nil {
 			return err
 		}
 	}
 	switch r := s.replicas[event.Table.Name]; {
 	case r == nil || r.followed != event.Table: // decoded before the table was dropped or restarted
+	case event.Copied != nil:
+		r.copy.view = event.Copied
+		s.launch(ctx, []*copyJob{r.copy})
 	case event.Alteration != nil:
-		return s.alter(ctx, r, event)
+		return s.alter(ctx, r, event.Alteration, event.Fault)
 	case event.Fault != nil:
 		s.fault(ctx, r, event)
-	case r.held != nil || len(event.Changes.Causes) > 0:
-		s.hold(r, event.Changes)
 	default:
-		err = s.deliver(ctx, r, event.Changes)
+		err = s.end.take(ctx, r, event.Changes)
 	}
-	if err == nil && event.Changes != nil && !event.More && s.heldBytes > heldBudget {
-		return s.cascade(ctx)
+	if err == nil && event.Changes != nil && !event.More {
+		return s.end.cut(ctx, false)
 	}
 	return err
+}
+
+func (s lakeEnd) take(ctx context.Context, r *replica, changes *cdc.Changes) error {
+	if r.held == nil && len(changes.Causes) == 0 {
+		return s.deliver(ctx, r, changes)
+	}
+	s.hold(r, changes)
+	return nil
+}
+
+func (s lakeEnd) cut(ctx context.Context, urgent bool) error {
+	if urgent || s.heldBytes > heldBudget {
+		return s.cascade(ctx)
+	}
+	return nil
+}
+
+func (s lakeEnd) leave(_ context.Context, r *replica, _ *cdc.Alteration, _ error) {
+	if s.unwatch(r); r.copy != nil {
+		r.copy.rows.Forfeit()
+	}
 }
 
 func (s *session) fault(ctx context.Context, r *replica, event cdc.Event) {
@@ -76,15 +101,19 @@ type replay struct {
 	changes, clamped int64
 }
 
-func (s *session) fold(ctx context.Context, into *replay, changes *cdc.Changes) error {
+// window returns where the changes end that some rows hold, and those that they may hold.
+func (s *session) window(rows *replay, changes *cdc.Changes) (from, past int) {
 	after := func(end table.Position) int {
 		return changes.FirstRow(func(at table.Position) bool { return s.log.Covers(end, at) })
 	}
-	from := after(into.low)
-	past := from
-	if into.low != into.high {
-		past = max(from, after(into.high))
+	if from = after(rows.low); rows.low == rows.high {
+		return from, from
 	}
+	return from, max(from, after(rows.high))
+}
+
+func (s *session) fold(ctx context.Context, into *replay, changes *cdc.Changes) error {
+	from, past := s.window(into, changes)
 	if into.changes += int64(len(changes.Ops) - from); past > from {
 		window, err := into.complete(changes.Slice(from, past))
 		if err == nil {
@@ -132,6 +161,10 @@ func (s *session) tolerate(ctx context.Context, r *replica, err error) error {
 	return err
 }
 
+func (w *writer) bufferBudget() int {
+	return max(bufferBudget/int(w.neighbours.Load()), bufferBudget/8)
+}
+
 // limitMemory spills the largest tables until the rest fit the budget.
 func (s *session) limitMemory(ctx context.Context, added int) error {
 	if s.unmeasured += added; s.unmeasured < measureEvery {
@@ -148,7 +181,7 @@ func (s *session) limitMemory(ctx context.Context, added int) error {
 				}
 			}
 		}
-		if total <= bufferBudget {
+		if total <= s.bufferBudget() {
 			return nil
 		}
 		if err := s.tolerate(ctx, largest, largest.rows.Spill(ctx)); err != nil {

@@ -25,21 +25,42 @@ type Report struct {
 
 // Check finds all that would stop Run or park a table. It changes nothing. The destination is optional.
 func (p *Pipeline) Check(ctx context.Context) (Report, error) {
-	w := &writer{Pipeline: p, state: state.None()}
-	if p.Sink != nil {
-		var err error
-		if w.state, err = p.ReadState(ctx); err != nil {
-			return Report{}, err
-		}
+	if p.Shares != nil {
+		return p.checkShares(ctx)
 	}
-	w.source = p.Changes(w.state.Current.Pipeline)
+	w, err := p.newWriter(ctx)
+	if err != nil {
+		return Report{}, err
+	}
 	defer w.source.Close()
 	return w.check(ctx)
 }
 
+func (p *Pipeline) checkShares(ctx context.Context) (Report, error) {
+	report := Report{Ready: []table.Name{}, Problems: problem.List{}, Skipped: problem.List{}}
+	problems, err := p.checkMerge(ctx)
+	if report.Problems = append(report.Problems, problems...); err != nil {
+		return report, err
+	}
+	shares, err := p.Shares.InUse(ctx)
+	for _, share := range shares {
+		tables, err := p.Shares.Source(share).Survey(ctx)
+		if err != nil {
+			return report, err
+		}
+		for _, t := range tables {
+			if report.Selected++; t.Problem == nil {
+				report.Ready = append(report.Ready, t.Name)
+			}
+			report.Skipped = report.Skipped.With(t.Problem)
+		}
+	}
+	return report, err
+}
+
 func (w *writer) check(ctx context.Context) (Report, error) {
 	report := Report{Ready: []table.Name{}, Problems: problem.List{}, Skipped: problem.List{}}
-	checkpoint, _, err := w.state.WithRequests(ctx)
+	checkpoint, _, err := state.WithRequests(ctx, w.state)
 	if err != nil {
 		return report, err
 	}
@@ -48,16 +69,17 @@ func (w *writer) check(ctx context.Context) (Report, error) {
 		return report, err
 	}
 	report.Problems = append(report.Problems, found...)
-	if w.Sink != nil {
-		report.Problems = report.Problems.With(w.Store.CheckWritable())
+	if found, err = w.checkEnd(ctx); err != nil {
+		return report, err
 	}
+	report.Problems = append(report.Problems, found...)
 	// A mistake in new choices must stop the start. Parking the table would cost it its place in the log.
 	rechosen := map[table.Name]bool{}
 	for _, t := range checkpoint.Tables {
 		rechosen[t.Name] = t.Phase == state.Streaming && t.Place != w.placeOf(t.Name)
 	}
 	tables, err := w.source.Survey(ctx)
-	if err == nil && w.Sink != nil {
+	if err == nil && (w.Sink != nil || w.Topics != nil) {
 		w.checkNames(tables, checkpoint.Streaming)
 		err = storage.Each(tables, func(t *cdc.Table) (err error) {
 			if t.Problem == nil && (rechosen[t.Name] || !checkpoint.Has(t.Name)) {
@@ -94,6 +116,19 @@ func (w *writer) check(ctx context.Context) (Report, error) {
 	return report, nil
 }
 
+func (p *Pipeline) checkEnd(ctx context.Context) (problem.List, error) {
+	if p.Topics != nil {
+		return p.Topics.Check(ctx)
+	} else if p.Sink == nil {
+		return nil, nil
+	}
+	merged, err := state.ReadMerge(ctx, p.Store)
+	if merged.ID != "" {
+		return problem.List{problem.New("tailrace merge keeps the lake in %s", p.Store.Root).Fix("choose another --dest")}, nil
+	}
+	return problem.List{}.With(p.Store.CheckWritable()), err
+}
+
 // choices changes with the tables and columns that the settings name.
 func (p *Pipeline) choices() string {
 	text := fmt.Sprintln(p.Types.Types, p.Types.Excluded)
@@ -104,7 +139,7 @@ func (p *Pipeline) choices() string {
 }
 
 func (p *Pipeline) resumePoint(checkpoint state.Checkpoint) cdc.Resume {
-	if !checkpoint.Streams() {
+	if !checkpoint.Streams() && p.Shares == nil { // a share has its copies in its log
 		return cdc.Resume{}
 	}
 	return cdc.Resume{Anchor: checkpoint.Source, From: checkpoint.Position, Vetted: checkpoint.Choices == p.choices()}

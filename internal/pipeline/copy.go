@@ -13,6 +13,7 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/problem"
 	"github.com/tailrace-cdc/tailrace/internal/table"
 	"github.com/tailrace-cdc/tailrace/merge"
+	"github.com/tailrace-cdc/tailrace/sinks"
 	"github.com/tailrace-cdc/tailrace/snapshot"
 	"github.com/tailrace-cdc/tailrace/state"
 )
@@ -24,10 +25,16 @@ const partIntervals = 6
 type copyJob struct {
 	*job
 	schema  *table.Schema
-	target  lake.Version
-	rows    *merge.Copy
 	started time.Time
-	// partTime is 0 for a table that must be read in one view.
+	// A copy into a lake has its rows for a target, and one into a topic has that and where the log was.
+	target lake.Version
+	rows   *merge.Copy
+	topic  sinks.Topic
+	began  table.Position
+	// view is set if the log has brought it.
+	view snapshot.View
+	// exact has the table read at one position. partTime is 0 for one that must be read in one view.
+	exact    bool
 	partTime time.Duration
 	// resumed is the progress of an earlier session, and earlier its files of changes.
 	resumed state.Copy
@@ -45,13 +52,25 @@ type copyJob struct {
 	offset  int64
 }
 
-func (s *session) newCopy(ctx context.Context, r *replica, t *cdc.Table, target lake.Version) *copyJob {
-	r.follow(t, target.Schema.Columns)
-	r.copy = &copyJob{job: s.newJob(ctx, r), schema: t.Schema, target: target, rows: s.workspace().NewCopy(target, true), started: time.Now(), resumed: r.Copy}
-	if len(t.Schema.Key) > 0 && !r.inOneView {
+func (s *session) newCopy(ctx context.Context, r *replica, t *cdc.Table) {
+	r.follow(t, nil)
+	r.copy = &copyJob{job: s.newJob(ctx, r), schema: t.Schema, started: time.Now(), resumed: r.Copy, exact: len(t.Schema.Key) == 0 || r.inOneView}
+}
+
+func (s lakeEnd) beginCopy(ctx context.Context, r *replica, t *cdc.Table) error {
+	target, err := s.planCopy(ctx, r, t)
+	if err == nil {
+		s.copyTo(ctx, r, t, target)
+	}
+	return err
+}
+
+func (s lakeEnd) copyTo(ctx context.Context, r *replica, t *cdc.Table, target lake.Version) {
+	s.newCopy(ctx, r, t)
+	r.lakeColumns, r.copy.target, r.copy.rows = target.Schema.Columns, target, s.workspace().NewCopy(target, true)
+	if !r.copy.exact && s.relay == nil {
 		r.copy.partTime = partIntervals * s.CommitInterval
 	}
-	return r.copy
 }
 
 func (s *session) copyTables(ctx context.Context, jobs []*copyJob) {
@@ -82,7 +101,9 @@ func sleep(ctx context.Context, wait time.Duration) {
 }
 
 func (s *session) abandon(job *copyJob, cause error) {
-	job.rows.Discard(job.ctx)
+	if job.rows != nil {
+		job.rows.Discard(job.ctx)
+	}
 	s.finish(result{job: job.job, err: cause})
 }
 
@@ -121,7 +142,9 @@ func (s *session) copyInView(ctx context.Context, jobs []*copyJob) (unfinished [
 					s.complete(job, view, progress)
 				}
 			})
-		one.PartTime, one.Finished = job.partTime, slices.Clone(job.finished)
+		if one.PartTime, one.Finished = job.partTime, slices.Clone(job.finished); job.topic != nil {
+			one.NewWriter = func() snapshot.Writer { return job.topic.NewWriter(job.began) }
+		}
 		copies = append(copies, one)
 	}
 	s.pool.Copy(view, copies, time.Now().Add(s.RenewAfter))
@@ -129,9 +152,12 @@ func (s *session) copyInView(ctx context.Context, jobs []*copyJob) (unfinished [
 }
 
 func (s *session) openView(ctx context.Context, jobs []*copyJob) (snapshot.View, error) {
+	if jobs[0].view != nil {
+		return jobs[0].view, nil
+	}
 	schemas := make([]*table.Schema, len(jobs))
 	for i, job := range jobs {
-		if schemas[i] = job.schema; job.partTime == 0 {
+		if schemas[i] = job.schema; job.exact {
 			schemas[i] = &table.Schema{Name: job.name, Columns: job.schema.Columns}
 		}
 	}
@@ -143,14 +169,20 @@ func (s *session) openView(ctx context.Context, jobs []*copyJob) (snapshot.View,
 
 // complete turns a copy into rows that have caught up with the log.
 func (s *session) complete(job *copyJob, view snapshot.View, progress snapshot.Progress) {
-	ctx, done := job.ctx, result{job: job.job, replay: replay{clamped: progress.Clamped}}
-	if done.low, done.high, done.err = view.Window(ctx, job.name); done.err != nil {
+	done := result{job: job.job, topic: job.topic, replay: replay{clamped: progress.Clamped}}
+	if done.low, done.high, done.err = view.Window(job.ctx, job.name); done.err != nil {
 		s.abandon(job, done.err)
 		return
 	}
 	if job.low != "" {
 		done.low = job.low
 	}
+	s.end.endCopy(job, view, &done)
+	s.finish(done)
+}
+
+func (s lakeEnd) endCopy(job *copyJob, view snapshot.View, done *result) {
+	ctx := job.ctx
 	if done.rows, done.err = job.rows.Table(ctx); done.err == nil {
 		done.rows.Declare(job.schema)
 		done.err = s.record(ctx, done.rows, job.schema, done.high, true)
@@ -162,9 +194,8 @@ func (s *session) complete(job *copyJob, view snapshot.View, progress snapshot.P
 		}
 	}
 	for i := 0; i < len(job.earlier) && done.err == nil; i++ {
-		done.err = s.foldSaved(ctx, &done, job.earlier[i])
+		done.err = s.foldSaved(ctx, done, job.earlier[i])
 	}
-	s.finish(done)
 }
 
 // partWriter tells closed, if that is set, of each part that has become durable.

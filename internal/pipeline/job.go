@@ -26,7 +26,8 @@ type job struct {
 type result struct {
 	job *job
 	replay
-	err error
+	topic sinks.Topic
+	err   error
 }
 
 func (s *session) newJob(ctx context.Context, r *replica) *job {
@@ -51,31 +52,28 @@ func (s *session) finish(done result) {
 func (s *session) catchUp(ctx context.Context, done *result) error {
 	for {
 		event, err := done.job.spool.take()
-		switch {
-		case err != nil:
-		case event.Alteration != nil:
-			err = s.alterRows(ctx, done.rows, event.Alteration)
-		case event.Changes != nil:
-			err = s.foldSpooled(ctx, done, event.Changes)
-		default:
-			return nil
+		if err != nil || event.Alteration == nil && event.Changes == nil {
+			return err
 		}
-		if err != nil {
+		if err := s.end.catchUp(ctx, done, event); err != nil {
 			return err
 		}
 	}
 }
 
-func (s *session) foldSpooled(ctx context.Context, done *result, changes *cdc.Changes) error {
-	if err := s.fold(ctx, &done.replay, changes); err != nil || done.rows.Buffered() <= bufferBudget/(2*s.Mappers) {
+func (s lakeEnd) catchUp(ctx context.Context, done *result, event cdc.Event) error {
+	if event.Alteration != nil {
+		return s.alterRows(ctx, done.rows, event.Alteration)
+	}
+	if err := s.fold(ctx, &done.replay, event.Changes); err != nil || done.rows.Buffered() <= s.bufferBudget()/(2*s.Mappers) {
 		return err
 	}
 	return done.rows.Spill(ctx)
 }
 
-// await waits for a streaming table's job.
+// await waits for a table's job, unless that waits for the log.
 func (s *session) await(ctx context.Context, r *replica) (err error) {
-	for err == nil && r.job != nil && r.Phase == state.Streaming {
+	for err == nil && r.job != nil && (r.Phase == state.Streaming || r.copy != nil && r.copy.view != nil) {
 		select {
 		case done := <-s.results:
 			err = s.adopt(ctx, done)
@@ -113,9 +111,10 @@ func (s *session) adopt(ctx context.Context, done result) error {
 	done.job.cancel()
 	r.job, r.replay, s.owed = nil, done.replay, len(s.events)
 	switch err := done.err; {
-	case err == nil:
+	case err == nil && r.rows != nil:
 		s.compact(ctx, r, true)
-	case errors.Is(err, merge.ErrDamagedIndex), (r.Phase == state.Streaming || r.Copy.Saved > 0) && (errors.Is(err, sinks.ErrConflict) || problem.IsTransient(err)):
+	case err == nil:
+	case errors.Is(err, merge.ErrDamagedIndex), s.keepsLog(r) && (errors.Is(err, sinks.ErrConflict) || problem.IsTransient(err)):
 		return err // opening it again costs less than a copy
 	default:
 		s.fail(ctx, r, err)

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -40,10 +41,17 @@ type Destination struct {
 // ReadState reads the checkpoint, and refuses one that is of another kind of lake.
 func (d Destination) ReadState(ctx context.Context) (*state.Store, error) {
 	store, err := state.Open(ctx, d.Store)
-	if err == nil && store.Exists() && store.Current.Lake != d.Kind {
-		err = problem.New("the lake in %s is %s, not %s", d.Store.Root, store.Current.Lake, d.Kind).Fix("give the --format and --catalog that it was made with, or another --dest")
+	if err == nil && store.Exists() {
+		err = problem.List{}.With(d.checkKind(store.Current.Lake)).Err()
 	}
 	return store, err
+}
+
+func (d Destination) checkKind(kind string) *problem.Problem {
+	if kind == d.Kind {
+		return nil
+	}
+	return problem.New("the lake in %s is %s, not %s", d.Store.Root, kind, d.Kind).Fix("give the --format and --catalog that it was made with, or another --dest")
 }
 
 func (d Destination) workspace() merge.Workspace {
@@ -61,6 +69,9 @@ type Source struct {
 type Pipeline struct {
 	Source
 	Destination
+	// Topics takes the place of the destination in a capture, and Shares that of the source in a merge.
+	Topics sinks.Topics
+	Shares cdc.Shares
 
 	Tables         table.Selection
 	Types          table.Overrides
@@ -99,17 +110,37 @@ type writer struct {
 	*Pipeline
 	pipelineID string
 	source     cdc.Source
-	state      *state.Store
-	pool       snapshot.Pool
+	state      state.Keeper
+	// files is the state, unless that is in topics.
+	files *state.Store
+	pool  snapshot.Pool
+	// neighbours counts the writers in this process, which share its memory.
+	neighbours *atomic.Int64
+}
+
+// newWriter reads the pipeline's state.
+func (p *Pipeline) newWriter(ctx context.Context) (w *writer, err error) {
+	w = &writer{Pipeline: p, state: state.None(), pool: snapshot.NewPool(p.Mappers), neighbours: new(atomic.Int64)}
+	if p.Topics != nil {
+		w.state, err = p.Topics, p.Topics.Reload(ctx)
+	} else if p.Sink != nil {
+		w.files, err = p.ReadState(ctx)
+		w.state = w.files
+	}
+	if err != nil {
+		return nil, err
+	}
+	w.pipelineID = w.state.Checkpoint().Pipeline
+	w.source = p.Changes(w.pipelineID)
+	return w, nil
 }
 
 // Run copies the tables and follows the log until ctx ends, when it commits what it has.
 func (p *Pipeline) Run(ctx context.Context) error {
-	store, err := p.ReadState(ctx)
+	w, err := p.newWriter(ctx)
 	if err != nil {
 		return err
 	}
-	w := &writer{Pipeline: p, pipelineID: store.Current.Pipeline, source: p.Changes(store.Current.Pipeline), state: store, pool: snapshot.NewPool(p.Mappers)}
 	defer w.source.Close()
 	report, err := w.check(ctx)
 	if ctx.Err() != nil {
@@ -121,22 +152,49 @@ func (p *Pipeline) Run(ctx context.Context) error {
 		return append(report.Problems, report.Skipped...).Err()
 	}
 	warn(slices.DeleteFunc(report.Problems, func(warning *problem.Problem) bool { return warning.Table != "" })) // a table's come with its copy
-	unlock, err := lockDir(p.StateDir)
+	unlock, err := p.lock()
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	if err := store.Claim(ctx, p.Kind, !p.Once); err != nil {
+	return w.run(ctx)
+}
+
+func (w *writer) run(ctx context.Context) error {
+	if err := w.claim(ctx); err != nil {
 		return err
 	}
-	if err = w.runSessions(ctx); !errors.Is(err, state.ErrFenced) {
+	w.neighbours.Add(1)
+	defer w.neighbours.Add(-1)
+	err := w.runSessions(ctx)
+	if !errors.Is(err, state.ErrFenced) {
 		w.leave(ctx)
 	}
-	if err == nil && p.Once {
-		return parkedTables(store.Current)
+	if err == nil && w.Once {
+		return unfinishedTables(w.state.Checkpoint())
 	}
 	return err
 }
+
+// claim tries again, since a capture that is being replaced may get in its way once.
+func (w *writer) claim(ctx context.Context) error {
+	for failures := 1; ; failures++ {
+		if err := w.state.Claim(ctx, w.Kind, !w.Once); !problem.IsTransient(err) || failures == attempts {
+			return err
+		}
+		sleep(ctx, backoff(failures, time.Minute))
+	}
+}
+
+// lock takes the state directory. A capture keeps nothing there that has a name.
+func (p *Pipeline) lock() (unlock func(), err error) {
+	if p.Topics != nil {
+		return func() {}, nil
+	}
+	return lockDir(p.StateDir)
+}
+
+type takenError struct{ *problem.Problem }
 
 func lockDir(dir string) (unlock func(), err error) {
 	if err := storage.MakeDir(filepath.Dir(dir)); err != nil {
@@ -149,7 +207,7 @@ func lockDir(dir string) (unlock func(), err error) {
 	if locked, err := lock.TryLock(); err != nil {
 		return nil, err
 	} else if !locked {
-		return nil, problem.New("another tailrace is running with the state directory %s", dir).Fix("stop it first, or give each pipeline its own --dest and --state-dir")
+		return nil, takenError{problem.New("another tailrace is running with the state directory %s", dir).Fix("stop it first, or give each pipeline its own --dest and --state-dir")}
 	}
 	return func() { _ = lock.Unlock() }, nil
 }
@@ -191,11 +249,11 @@ func (w *writer) stopped() error {
 func (w *writer) leave(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 15*time.Second)
 	defer cancel()
-	if left := w.state.Current; left.Running {
+	if left := w.state.Checkpoint(); left.Running && w.files != nil {
 		left.Running = false
 		_ = w.state.Save(ctx, left) // a verify then only waits longer for an answer
 	}
-	if !w.state.Current.Streams() && w.state.Verify(ctx) == nil {
+	if !w.state.Checkpoint().Streams() && w.state.Verify(ctx) == nil {
 		if _, err := w.source.Drop(ctx, nil); err == nil {
 			return
 		}
@@ -205,11 +263,13 @@ func (w *writer) leave(ctx context.Context) {
 	}
 }
 
-func parkedTables(checkpoint state.Checkpoint) error {
+func unfinishedTables(checkpoint state.Checkpoint) error {
 	var problems problem.List
 	for _, t := range checkpoint.Tables {
 		if t.Phase == state.Parked {
 			problems = append(problems, t.Problem)
+		} else if t.Phase == state.Copying {
+			problems = append(problems, problem.New("it waits for a copy from the capture").Fix("let tailrace capture run, and merge again").In(t.Name))
 		}
 	}
 	return problems.Err()

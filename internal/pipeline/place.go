@@ -10,6 +10,7 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/lake"
 	"github.com/tailrace-cdc/tailrace/internal/problem"
 	"github.com/tailrace-cdc/tailrace/internal/table"
+	"github.com/tailrace-cdc/tailrace/state"
 )
 
 // LakeName returns the name of a source table in the lake.
@@ -17,9 +18,17 @@ func (p *Pipeline) LakeName(source table.Name) table.Name {
 	return p.Sink.Spell(p.Mapping.Name(source))
 }
 
+// placeName is equal for tables that would be written to one place.
+func (p *Pipeline) placeName(source table.Name) table.Name {
+	if p.Topics != nil {
+		return p.Topics.Place(source)
+	}
+	return p.LakeName(source)
+}
+
 // placeOf changes with the choices that a table must be vetted for.
 func (p *Pipeline) placeOf(source table.Name) string {
-	place := fmt.Sprint(p.LakeName(source), p.Mapping.Partitioning(source))
+	place := fmt.Sprint(p.placeName(source), p.Mapping.Partitioning(source))
 	if p.History {
 		place += fmt.Sprint(" with history ", p.Mapping.Partitioning(historyOf(source)))
 	}
@@ -40,7 +49,7 @@ func (p *Pipeline) checkMapping(sources []table.Name) problem.List {
 func (p *Pipeline) clashes(sources []table.Name, holds func(table.Name) bool) map[table.Name]*problem.Problem {
 	wanted := map[table.Name][]table.Name{}
 	for _, source := range sources {
-		name := p.LakeName(source)
+		name := p.placeName(source)
 		if wanted[name] = append(wanted[name], source); p.History {
 			wanted[historyOf(name)] = append(wanted[historyOf(name)], source)
 		}
@@ -74,8 +83,11 @@ func (p *Pipeline) checkNames(tables []*cdc.Table, holds func(table.Name) bool) 
 // inspect is a sink's Check or Plan.
 type inspect func(context.Context, lake.Layout) (lake.Version, error)
 
-// vet reports why a source table cannot be copied into the lake. It changes nothing.
+// vet reports why a source table cannot be copied into the lake, or into its topic. It changes nothing.
 func (p *Pipeline) vet(ctx context.Context, source *table.Schema, pipeline string) error {
+	if p.Topics != nil {
+		return p.Topics.Vet(ctx, source.Name)
+	}
 	_, err := p.place(ctx, p.Sink.Check, source.Name, p.mirrorLayout(source), pipeline)
 	if err == nil && p.History {
 		_, err = p.placeHistory(ctx, p.Sink.Check, source, nil, pipeline)
@@ -131,7 +143,7 @@ func (p *Pipeline) place(ctx context.Context, look inspect, source table.Name, l
 		theirs = problem.New("the lake's %s holds files or rows that tailrace did not make", name)
 	case stamp.Source != "" && stamp.Source != source.String():
 		theirs = problem.New("the lake's %s is a copy of %s", name, stamp.Source)
-	case stamp.Pipeline != "" && stamp.Pipeline != pipeline && !strings.HasPrefix(head.Dir, p.Store.Root+"/"):
+	case stamp.Pipeline != "" && !state.SameLake(stamp.Pipeline, pipeline) && !strings.HasPrefix(head.Dir, p.Store.Root+"/"):
 		theirs = problem.New("the lake's %s is kept by a pipeline with another --dest", name)
 	default:
 		return head, nil

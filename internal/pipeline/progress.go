@@ -96,7 +96,7 @@ func (s *session) saveCopy(ctx context.Context, job *copyJob, saved *state.Copy)
 		if err := gob.NewEncoder(&data).Encode(part.savedPart); err != nil {
 			return err
 		}
-		if err := s.state.AddToCopy(ctx, saved, partKind, &data); err != nil {
+		if err := s.files.AddToCopy(ctx, saved, partKind, &data); err != nil {
 			return err
 		}
 		job.rows.Spare(part.Files)
@@ -105,22 +105,22 @@ func (s *session) saveCopy(ctx context.Context, job *copyJob, saved *state.Copy)
 	if job.unsaved, job.offset = nil, job.offset+changes.Size(); changes.Size() == 0 {
 		return nil
 	}
-	return s.state.AddToCopy(ctx, saved, changesKind, changes)
+	return s.files.AddToCopy(ctx, saved, changesKind, changes)
 }
 
 // resumeCopy gives a table the job that goes on with its saved copy, if that is still of use.
-func (s *session) resumeCopy(ctx context.Context, r *replica) error {
+func (s lakeEnd) resumeCopy(ctx context.Context, r *replica) error {
 	t := r.surveyed
 	if usable := t != nil && t.Problem == nil && t.Continues(r.Fingerprint); !usable {
 		return nil
 	}
-	target, err := s.planCopy(ctx, r)
+	target, err := s.planCopy(ctx, r, t)
 	if _, other := ofTable(err); err != nil || formOf(target) != r.Copy.Form || target.Stamp.Commit != r.Copy.Replaces {
 		return other
 	}
 	if t, err = s.log.Resume(t, t.Origin, r.Copy.Position); err == nil {
 		r.safe = s.at
-		s.newCopy(ctx, r, t, target)
+		s.copyTo(ctx, r, t, target)
 	}
 	return err
 }
@@ -130,7 +130,7 @@ func (s *session) restore(job *copyJob) error {
 	if job.resumed.Saved == 0 {
 		return nil
 	}
-	saved, err := s.state.CopyFiles(job.ctx, job.resumed)
+	saved, err := s.files.CopyFiles(job.ctx, job.resumed)
 	if err != nil {
 		return err
 	}
@@ -174,7 +174,7 @@ func (s *session) foldSaved(ctx context.Context, done *result, location string) 
 		} else if err != nil {
 			return fmt.Errorf("read %s: %w", location, err)
 		}
-		if err := s.foldSpooled(ctx, done, changes); err != nil {
+		if err := s.end.catchUp(ctx, done, cdc.Event{Changes: changes}); err != nil {
 			return err
 		}
 	}

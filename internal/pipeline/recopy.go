@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tailrace-cdc/tailrace/cdc"
 	"github.com/tailrace-cdc/tailrace/internal/lake"
 	"github.com/tailrace-cdc/tailrace/internal/problem"
 	"github.com/tailrace-cdc/tailrace/state"
@@ -16,20 +17,22 @@ import (
 const concurrentViews = 2
 
 func (s *session) waitingForCopy() []*replica {
-	if s.copies.Load() >= concurrentViews || s.stopping() {
+	if s.copies.Load() >= concurrentViews && s.relay == nil || s.stopping() {
 		return nil
 	}
 	now := time.Now()
 	return slices.DeleteFunc(s.sorted(), func(r *replica) bool {
-		return r.Phase != state.Copying || r.followed != nil || now.Before(r.retryAt) || s.waitsForParent(r)
+		return r.Phase != state.Copying || r.followed != nil || now.Before(r.retryAt) || s.relay == nil && s.waitsForParent(r)
 	})
 }
 
 // startCopies starts one view for all tables that wait. The order makes the handover exact:
 // a table is logged, then described, then followed, and only then is the view's moment chosen.
 func (s *session) startCopies(ctx context.Context) error {
-	if len(s.waitingForCopy()) == 0 {
+	if waiting := s.waitingForCopy(); len(waiting) == 0 {
 		return nil
+	} else if s.relay != nil {
+		return s.askForCopies(ctx, waiting)
 	}
 	if err := s.reconcile(ctx); err != nil {
 		return err
@@ -52,16 +55,16 @@ func (s *session) startCopies(ctx context.Context) error {
 		if !admitted[r] {
 			continue
 		}
-		target, err := s.planCopy(ctx, r)
-		if err == nil && !r.surveyed.Admitted {
-			err = errors.New("it was replaced while its copy was starting")
+		err := errors.New("it was replaced while its copy was starting")
+		if r.surveyed.Admitted {
+			err = s.end.beginCopy(ctx, r, r.surveyed)
 		}
 		if err != nil {
 			s.fail(ctx, r, err)
 			continue
 		}
 		warn(r.surveyed.Warnings)
-		jobs = append(jobs, s.newCopy(ctx, r, r.surveyed, target))
+		jobs = append(jobs, r.copy)
 	}
 	s.launch(ctx, jobs)
 	return nil
@@ -74,8 +77,8 @@ func (s *session) admit(ctx context.Context, r *replica) error {
 	return s.log.Admit(ctx, r.surveyed)
 }
 
-func (s *session) planCopy(ctx context.Context, r *replica) (lake.Version, error) {
-	schema, err := s.keepFields(ctx, r.surveyed.Schema, r.Fields)
+func (s *session) planCopy(ctx context.Context, r *replica, t *cdc.Table) (lake.Version, error) {
+	schema, err := s.keepFields(ctx, t.Schema, r.Fields)
 	if err != nil {
 		return lake.Version{}, err
 	}

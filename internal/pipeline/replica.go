@@ -12,6 +12,7 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/problem"
 	"github.com/tailrace-cdc/tailrace/internal/table"
 	"github.com/tailrace-cdc/tailrace/merge"
+	"github.com/tailrace-cdc/tailrace/sinks"
 	"github.com/tailrace-cdc/tailrace/snapshot"
 	"github.com/tailrace-cdc/tailrace/state"
 )
@@ -39,6 +40,8 @@ type replica struct {
 	lakeColumns []table.Column
 	// held holds changes that wait for cascades.
 	held *cdc.Changes
+	// topic is set in a capture.
+	topic sinks.Topic
 	// copy is set until the copy is published.
 	copy *copyJob
 
@@ -56,6 +59,8 @@ type replica struct {
 	failures          int
 	retryAt, copiedAt time.Time
 	copyTook          time.Duration
+	// asked counts the requests to a relay for the next copy.
+	asked int
 	// inOneView has the next copy read at one position.
 	inOneView bool
 	// parkedAs describes the table when it was parked. It gets another try when that changes.
@@ -63,7 +68,7 @@ type replica struct {
 }
 
 func (s *session) publishable(r *replica) bool {
-	return r.rows != nil && !r.early && !s.pinned(r) && s.log.Covers(s.at, r.high)
+	return r.high != "" && !r.early && !s.pinned(r) && s.log.Covers(s.at, r.high)
 }
 
 // follow has the log decode the table.
@@ -72,12 +77,11 @@ func (r *replica) follow(t *cdc.Table, lakeColumns []table.Column) {
 }
 
 // reset puts a table in a phase that owes nothing to the one before.
-func (s *session) reset(ctx context.Context, r *replica, phase state.Phase) {
+func (s *session) reset(ctx context.Context, r *replica, phase state.Phase, cause error) {
 	if r.copy != nil {
-		r.copy.rows.Forfeit()
 		r.copyTook = time.Since(r.copy.started)
 	}
-	s.unwatch(r)
+	s.end.leave(ctx, r, nil, cause)
 	r.release(ctx)
 	r.Table = state.Table{Name: r.Name, Phase: phase, Fields: r.Fields}
 	s.retained = s.retained && phase == state.Copying
@@ -89,7 +93,8 @@ func (r *replica) release(ctx context.Context) {
 		r.job.cancel()
 	}
 	closeRows(ctx, r.rows)
-	r.followed, r.job, r.copy, r.replay, r.held, r.busy, r.early = nil, nil, nil, replay{}, nil, false, false
+	r.followed, r.job, r.copy, r.topic, r.held = nil, nil, nil, nil, nil
+	r.replay, r.busy, r.early = replay{}, false, false
 }
 
 func closeRows(ctx context.Context, rows *merge.Table) {
@@ -121,16 +126,16 @@ func (s *session) recopy(ctx context.Context, r *replica, cause error) {
 		r.failures = 0
 	}
 	r.inOneView = r.inOneView || errors.Is(cause, merge.ErrUnreplayable) || errors.Is(cause, snapshot.ErrUnfetchable)
-	s.reset(ctx, r, state.Copying)
+	s.reset(ctx, r, state.Copying, cause)
 	slog.Warn("the table will be copied again", "table", r.Name, "cause", cause, "wait", s.backOff(r))
 }
 
 // backOff counts a failure, and returns the wait before the next copy. That doubles, and grows with what a copy costs the source.
 func (s *session) backOff(r *replica) (wait time.Duration) {
-	if r.failures > 0 {
+	if r.failures > 0 && s.relay == nil { // the capture backs off
 		wait = backoff(r.failures, longestWait)
 	}
-	if r.failures > 1 && !s.Once {
+	if r.failures > 1 && !s.Once && s.relay == nil {
 		wait = max(wait, min(r.copyTook<<min(r.failures-2, 12), longestWait))
 	}
 	r.failures, r.retryAt = r.failures+1, time.Now().Add(wait)
@@ -141,7 +146,7 @@ func (s *session) park(ctx context.Context, r *replica, cause *problem.Problem) 
 	if r.parkedAs = describe(r.surveyed); r.followed != nil && r.surveyed.Problem == nil { // the catalog may be ahead of the trouble
 		r.parkedAs = describe(&cdc.Table{Schema: r.schema})
 	}
-	s.reset(ctx, r, state.Parked)
+	s.reset(ctx, r, state.Parked, errors.New(cause.Cause))
 	r.Problem = cause.In(r.Name)
 	slog.Error("parked", "table", r.Name, "cause", cause.Cause, "fix", cause.Remedy)
 }
@@ -161,7 +166,7 @@ func (s *session) survey(ctx context.Context) (map[table.Name]*cdc.Table, error)
 // holdsName reports whether a table has its place in the lake.
 func (s *session) holdsName(name table.Name) bool {
 	r := s.replicas[name]
-	return r != nil && (r.followed != nil || !r.RefreshedAt.IsZero()) || s.state.Current.Streaming(name)
+	return r != nil && (r.followed != nil || !r.RefreshedAt.IsZero()) || s.state.Checkpoint().Streaming(name)
 }
 
 // reconcile brings the replicas in line with the source's catalog.
@@ -181,8 +186,10 @@ func (s *session) reconcile(ctx context.Context) error {
 			continue
 		}
 		slog.Warn("the table is gone or no longer selected; its lake table stays as it is", "table", r.Name)
-		s.reset(ctx, r, state.Parked)
-		delete(s.replicas, r.Name)
+		s.reset(ctx, r, state.Parked, errors.New("it is gone"))
+		if delete(s.replicas, r.Name); s.Sink == nil {
+			continue
+		}
 		if err := s.workspace().Forget(s.LakeName(r.Name)); err != nil {
 			return err
 		}
@@ -196,13 +203,13 @@ func (s *session) review(ctx context.Context, r *replica) {
 	case r.Phase == state.Parked && r.parkedAs == describe(t):
 	case s.refreshes(t):
 		if r.Phase != state.Refreshed {
-			s.reset(ctx, r, state.Refreshed)
+			s.reset(ctx, r, state.Refreshed, t.Problem)
 			slog.Info("the table is copied on a schedule", "table", r.Name, "every", s.Mapping.Refresh(r.Name), "cause", t.Problem.Cause)
 		}
 	case t.Problem != nil:
 		s.park(ctx, r, t.Problem)
 	case r.Phase == state.Parked || r.Phase == state.Refreshed:
-		s.reset(ctx, r, state.Copying)
+		s.reset(ctx, r, state.Copying, nil)
 		r.failures = 0
 	case r.followed == nil && r.Phase == state.Copying:
 	case r.followed == nil:
@@ -212,7 +219,7 @@ func (s *session) review(ctx context.Context, r *replica) {
 			slog.Info("the table's commits wait for DDL on the source to end", "table", r.Name)
 		}
 		// If it differs, the log is about to tell what follows from that.
-		r.busy = t.Busy || !t.Continues(r.origin.Fingerprint)
+		r.busy = t.Busy || s.relay == nil && !t.Continues(r.origin.Fingerprint)
 	}
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"slices"
 
 	"github.com/tailrace-cdc/tailrace/cdc"
@@ -15,68 +14,35 @@ import (
 	"github.com/tailrace-cdc/tailrace/state"
 )
 
-// open starts the log at the checkpoint, and picks up the tables. Each start gives parked ones another try.
-func (s *session) open(stop, ctx context.Context) error {
-	checkpoint, requests, err := s.state.WithRequests(ctx)
-	if err == nil {
-		err = s.state.Save(ctx, checkpoint)
+func (s lakeEnd) open(ctx context.Context, checkpoint state.Checkpoint) (published []table.Position, resume func() error, err error) {
+	if err := s.files.PruneCopies(ctx); err != nil {
+		return nil, nil, err
 	}
-	if err == nil {
-		err = errors.Join(s.state.Done(ctx, requests...), s.state.PruneCopies(ctx))
-	}
-	if err != nil {
-		return err
-	}
-	resume := s.resumePoint(checkpoint)
 	heads, err := storage.Map(checkpoint.Tables, func(t state.Table) (head lake.Version, err error) {
 		if t.Phase == state.Streaming || t.Copy.Saved > 0 {
 			head, err = s.Sink.Head(ctx, s.LakeName(t.Name))
 		}
 		return head, err
 	})
-	if err != nil {
-		return err
-	}
 	for i, head := range heads {
 		if saved := checkpoint.Tables[i].Copy; saved.Saved > 0 {
-			resume.Published = append(resume.Published, saved.Position)
-			if head.Stamp.Commit == saved.Replaces {
+			if published = append(published, saved.Position); head.Stamp.Commit == saved.Replaces {
 				continue
 			}
 		}
 		if head.Stamp.Pipeline == checkpoint.Pipeline && head.Intact {
-			resume.Published = append(resume.Published, head.Stamp.At)
+			published = append(published, head.Stamp.At)
 		}
 	}
-	if resume.From == "" {
-		slog.Info("taking a new log position; PostgreSQL first waits for open transactions")
-	}
-	if s.log, err = s.source.Open(stop, resume); errors.Is(err, cdc.ErrGap) {
-		return errors.Join(err, s.state.Save(ctx, checkpoint.Recopying(func(table.Name) bool { return true })))
-	} else if err != nil {
-		return err
-	}
-	s.at = s.log.Start()
-	s.reached.Store(new(s.at))
-	slog.Info("following the log", "position", s.at)
-	if s.Once {
-		if s.goal, err = s.log.Now(ctx); err != nil {
-			return err
-		}
-	}
-	tables, err := s.survey(ctx)
-	if err != nil {
-		return err
-	}
-	return s.resumeAll(ctx, checkpoint.Tables, heads, tables)
+	return published, func() error { return s.resumeAll(ctx, checkpoint.Tables, heads) }, err
 }
 
-func (s *session) resumeAll(ctx context.Context, saved []state.Table, heads []lake.Version, tables map[table.Name]*cdc.Table) error {
+func (s lakeEnd) resumeAll(ctx context.Context, saved []state.Table, heads []lake.Version) error {
 	var copies []*copyJob
 	opening := make(chan struct{}, max(2, s.Mappers)) // so that one large index does not delay all tables
 	for i, t := range saved {
-		r := &replica{Table: t, surveyed: tables[t.Name]}
-		if s.replicas[r.Name] = r; t.Copy.Saved > 0 && heads[i].Stamp.Commit != t.Copy.Replaces { // it was published just before a crash
+		r := s.replicas[t.Name]
+		if t.Copy.Saved > 0 && heads[i].Stamp.Commit != t.Copy.Replaces { // it was published just before a crash
 			r.Table = state.Table{Name: t.Name, Phase: state.Streaming, Published: t.Copy.Position}
 		}
 		switch {
@@ -91,8 +57,6 @@ func (s *session) resumeAll(ctx context.Context, saved []state.Table, heads []la
 			} else {
 				s.recopy(ctx, r, errors.New("it or its lake table has changed since its copy was interrupted"))
 			}
-		case r.Phase == state.Parked:
-			s.reset(ctx, r, state.Copying)
 		}
 	}
 	s.launch(ctx, copies)

@@ -7,12 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/tailrace-cdc/tailrace/cdc"
 	"github.com/tailrace-cdc/tailrace/internal/failpoint"
-	"github.com/tailrace-cdc/tailrace/internal/lake"
-	"github.com/tailrace-cdc/tailrace/internal/table"
 	"github.com/tailrace-cdc/tailrace/state"
 )
 
@@ -20,41 +16,20 @@ import (
 // so a crash between any two loses nothing, and the stamps in the lake keep anything from being applied twice.
 func (s *session) round(ctx context.Context) error {
 	started := time.Now()
-	if err := s.cascade(ctx); err != nil {
+	if err := s.end.cut(ctx, true); err != nil {
 		return err
 	}
 	if err := s.reconcile(ctx); err != nil {
 		return err
 	}
 	ready := s.ready()
-	reach := func(step string) {
-		if len(ready) > 0 {
-			failpoint.Reach(step)
-		}
-	}
+	reach := func(step string) { reachIf(len(ready) > 0, step) }
 	reach("surveyed")
-	offers, err := s.prepare(ctx, ready)
-	if err != nil {
-		return err
-	}
-	reach("written")
-	if err := s.commit(ctx, offers, started); err != nil {
-		return err
-	}
-	for _, r := range ready {
-		if r.rows != nil {
-			r.safe, r.Fingerprint = s.at, r.origin.Fingerprint
-		}
-	}
-	reach("indexed")
-	if err := cmp.Or(s.tidy(ctx), s.saveCopies(ctx)); err != nil {
-		return err
-	}
-	if err := s.checkpoint(ctx); err != nil {
+	if err := s.end.commit(ctx, ready, started); err != nil {
 		return err
 	}
 	reach("checkpointed")
-	s.log.Ack(s.state.Current.Position)
+	s.log.Ack(s.state.Checkpoint().Position)
 	reach("acknowledged")
 
 	s.retain(ctx)
@@ -84,85 +59,51 @@ func (s *session) pace(ctx context.Context, started time.Time) (err error) {
 	return err
 }
 
-// prepare makes the tables' files durable, and returns the edits of those that changed.
-func (s *session) prepare(ctx context.Context, ready []*replica) (offers []*offer, err error) {
-	prepared, errs := make([][]*offer, len(ready)), make([]error, len(ready))
-	var group errgroup.Group
-	group.SetLimit(4)
-	for i, r := range ready {
-		group.Go(func() error {
-			prepared[i], errs[i] = prepareOffers(ctx, r.Name, r.rows, s.stamp(s.at, r.origin.Text()))
-			return nil
-		})
+func reachIf(committing bool, step string) {
+	if committing {
+		failpoint.Reach(step)
 	}
-	_ = group.Wait()
-	for i, r := range ready {
-		if err := s.tolerate(ctx, r, errs[i]); err != nil {
-			return nil, err
-		}
-		offers = append(offers, prepared[i]...)
-	}
-	return offers, nil
 }
 
-func (s *session) stamp(at table.Position, origin string) lake.Stamp {
-	return lake.Stamp{Pipeline: s.pipelineID, Epoch: s.state.Current.Epoch, At: at, Origin: origin}
+// stream notes that a table has been committed at the boundary.
+func (s *session) stream(r *replica) {
+	if r.Phase != state.Streaming {
+		slog.Info("streaming", "table", r.Name, "position", s.at)
+		r.copiedAt, r.copyTook, r.inOneView = time.Now(), time.Since(r.copy.started), false
+	}
+	warnClamped(r.Name, r.clamped)
+	r.Phase, r.Clamped, r.Place, r.Fields, r.Copy, r.copy = state.Streaming, r.Clamped+r.clamped, s.placeOf(r.Name), nil, state.Copy{}, nil
+	r.changes, r.clamped, r.changedAt = 0, 0, time.Now()
 }
 
-// land publishes offers, and copies again the tables that someone else has changed.
-func (s *session) land(ctx context.Context, offers []*offer) error {
-	if len(offers) == 0 {
-		return nil
-	}
-	if err := s.state.Verify(ctx); err != nil {
-		return err
-	}
-	return s.publish(ctx, offers, func(source table.Name, err error) error { return s.tolerate(ctx, s.replicas[source], err) })
-}
-
-func (s *session) commit(ctx context.Context, offers []*offer, started time.Time) error {
-	if err := s.land(ctx, offers); err != nil {
-		return err
-	}
-	var tables, changes int64
-	for _, o := range offers {
-		r := s.replicas[o.source]
-		if !o.landed || o.rows != r.rows {
-			continue
-		}
-		if r.Phase != state.Streaming {
-			slog.Info("streaming", "table", r.Name, "position", s.at)
-			r.copiedAt, r.copyTook, r.inOneView = time.Now(), time.Since(r.copy.started), false
-		}
-		warnClamped(r.Name, r.clamped)
-		tables, changes = tables+1, changes+r.changes
-		r.Phase, r.Published, r.Clamped = state.Streaming, s.at, r.Clamped+r.clamped
-		r.Place, r.Fields, r.Copy, r.copy = s.placeOf(r.Name), nil, state.Copy{}, nil
-		r.lakeColumns, r.changes, r.clamped, r.changedAt = r.rows.Head().Schema.Columns, 0, 0, time.Now()
-	}
+func (s *session) logCommit(tables, changes int64, started time.Time) {
 	if tables > 0 {
 		slog.Info("committed", "position", s.at, "tables", tables, "changes", changes, "took", time.Since(started).Round(10*time.Microsecond))
 	}
-	return nil
+}
+
+// keepsLog reports whether a restart goes on with a table from its safe position. A capture has all changes in its topics.
+func (s *session) keepsLog(r *replica) bool {
+	return s.Topics == nil && (r.Phase == state.Streaming || r.Copy.Saved > 0 || s.relay != nil && r.copy != nil)
 }
 
 // checkpoint saves the furthest position that no streaming table, and no saved copy, is behind.
 func (s *session) checkpoint(ctx context.Context) error {
-	checkpoint := s.state.Current.Detached()
+	checkpoint := s.state.Checkpoint().Detached()
 	checkpoint.Source, checkpoint.Position, checkpoint.Moment = s.log.Anchor(), s.at, s.moment()
 	checkpoint.Running, checkpoint.Choices = !s.Once, s.choices()
 	for _, r := range s.sorted() {
 		checkpoint.Tables = append(checkpoint.Tables, r.Table)
-		if (r.Phase == state.Streaming || r.Copy.Saved > 0) && !s.log.Covers(r.safe, checkpoint.Position) {
+		if s.keepsLog(r) && !s.log.Covers(r.safe, checkpoint.Position) {
 			checkpoint.Position = r.safe
 		}
 	}
-	endsCopy := slices.ContainsFunc(s.state.Current.Tables, func(t state.Table) bool {
+	endsCopy := slices.ContainsFunc(s.state.Checkpoint().Tables, func(t state.Table) bool {
 		return t.Copy.Saved > 0 && checkpoint.Table(t.Name).Copy.ID != t.Copy.ID
 	})
 	err := s.state.Save(ctx, checkpoint)
 	if err == nil && endsCopy {
-		err = s.state.PruneCopies(ctx)
+		err = s.files.PruneCopies(ctx)
 	}
 	if err != nil {
 		return err
@@ -174,13 +115,16 @@ func (s *session) checkpoint(ctx context.Context) error {
 
 // moment returns the streaming tables' versions if all are at this boundary, and otherwise the last that were.
 func (s *session) moment() state.Moment {
+	if s.Topics != nil {
+		return state.Moment{}
+	}
 	moment := state.Moment{Position: s.at}
 	for _, r := range s.sorted() {
 		if r.Phase != state.Streaming {
 			continue
 		}
 		if r.rows == nil || r.safe != s.at || !s.publishable(r) {
-			return s.state.Current.Moment
+			return s.state.Checkpoint().Moment
 		}
 		for _, part := range r.rows.Parts() {
 			moment.Tables = append(moment.Tables, state.Version{Name: part.Head().Schema.Name, Snapshot: part.Head().ID.Number()})

@@ -31,7 +31,10 @@ const (
 // session is one unbroken reading of the log. One goroutine owns it; jobs report back through a channel.
 type session struct {
 	*writer
-	log      cdc.Log
+	end end
+	log cdc.Log
+	// relay is the log, if that carries the copies too.
+	relay    cdc.Relay
 	replicas map[table.Name]*replica
 
 	// at is the last boundary. While inside is set, changes after it have been applied.
@@ -73,6 +76,9 @@ func (w *writer) runSession(stop context.Context) error {
 	s := &session{
 		writer: w, replicas: map[table.Name]*replica{}, watches: map[string]*watch{}, events: make(chan cdc.Event, queuedEvents),
 		results: make(chan result), parts: make(chan finishedPart), compacting: make(chan struct{}, concurrentCompactions),
+	}
+	if s.end = (lakeEnd{s}); w.Topics != nil {
+		s.end = topicEnd{s}
 	}
 	ctx, cancel := context.WithCancel(context.WithoutCancel(stop))
 	defer func() {
@@ -147,7 +153,7 @@ func (s *session) loop(ctx, asked context.Context, failed <-chan error) (err err
 		}
 		last := s.stopping() && (s.log.Covers(s.at, s.goal) || time.Since(s.stopAsked) > stopCatchUp)
 		if last || s.roundDue() {
-			if err = s.round(ctx); err == nil && !last && s.Once && s.caughtUp() {
+			if err = s.round(ctx); err == nil && !last && s.Once && s.caughtUp() && s.Topics == nil {
 				err = s.finishUpkeep(ctx, asked)
 			}
 			if err != nil || last || s.Once && s.caughtUp() {
@@ -175,9 +181,10 @@ func (s *session) roundDue() bool {
 	return finished && !busy || elapsed >= s.rest && (finished || swapWaits || len(s.requests) > 0 || s.watchWaits())
 }
 
-// rests reports whether a table does not follow the log, and has no copy due.
+// rests reports whether a table does not follow the log, and has no copy due that this session could make.
 func (s *session) rests(r *replica) bool {
-	return r.Phase == state.Parked || r.Phase == state.Refreshed && r.job == nil && !s.refreshDue(r)
+	awaitsCapture := s.relay != nil && r.Phase == state.Copying && (r.copy == nil || r.copy.view == nil) && s.log.Covers(s.at, s.goal)
+	return awaitsCapture || r.Phase == state.Parked || r.Phase == state.Refreshed && r.job == nil && !s.refreshDue(r)
 }
 
 // caughtUp reports whether every table rests or has been committed up to the goal.
@@ -198,6 +205,11 @@ func (s *session) poll(ctx context.Context) error {
 			return err
 		}
 	}
+	if s.Topics != nil {
+		if err := s.Topics.Relieve(ctx); err != nil {
+			return err
+		}
+	}
 	s.startRefresh(ctx)
 	return s.startCopies(ctx)
 }
@@ -214,12 +226,20 @@ func (s *session) takeRequests(ctx context.Context) error {
 	for _, request := range s.requests {
 		for _, name := range request.Tables {
 			if r := s.replicas[name]; r != nil {
-				r.failures = 0
-				s.recopy(ctx, r, errors.New("a resync was asked for"))
+				s.resync(ctx, r, request)
 			}
 		}
 	}
 	return nil
+}
+
+func (s *session) resync(ctx context.Context, r *replica, request state.Request) {
+	if r.inOneView = r.inOneView || request.InOneView; request.ByWorker {
+		s.recopy(ctx, r, errors.New("a worker needs it"))
+		return
+	}
+	r.failures = 0
+	s.recopy(ctx, r, errors.New("a resync was asked for"))
 }
 
 func (s *session) sorted() []*replica {

@@ -61,7 +61,7 @@ func (s *session) takeSteps(ctx context.Context, steps []state.Request) (err err
 
 // answer only warns, since the asker tries again.
 func (s *session) answer(ctx context.Context, asked state.Watch, tables []table.Name, journal io.Reader) {
-	if err := s.state.Answer(ctx, asked, tables, journal); err != nil {
+	if err := s.files.Answer(ctx, asked, tables, journal); err != nil {
 		slog.Warn("a verify could not be answered", "cause", err)
 	}
 }

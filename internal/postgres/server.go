@@ -68,6 +68,9 @@ func (s *Server) Config() pgx.ConnConfig { return *s.config.Copy() }
 // User returns the name of the role that connects.
 func (s *Server) User() string { return s.config.User }
 
+// Database returns the name of the database, which by default is the user's.
+func (s *Server) Database() string { return cmp.Or(s.config.Database, s.config.User) }
+
 func (s *Server) connect(ctx context.Context, bulk bool) (*pgx.Conn, error) {
 	config := s.config.Copy()
 	if bulk {

@@ -7,6 +7,7 @@ import (
 	"math/big"
 	"math/bits"
 	"slices"
+	"strconv"
 )
 
 // AppendDecimal appends the Decimal cell for plain decimal text such as "-12.50". It never rounds.
@@ -91,7 +92,25 @@ func (t Type) AppendBigUnscaled(dst []byte, unscaled *big.Int) []byte {
 	return append(dst, complement.FillBytes(make([]byte, t.Width()))...)
 }
 
-func (t Type) formatDecimal(cell []byte) string {
-	unit := new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(t.Scale)), nil)
-	return new(big.Rat).SetFrac(BigUnscaled(cell), unit).FloatString(t.Scale)
+// AppendDecimalText appends a Decimal cell as plain text, with all digits of its scale.
+func (t Type) AppendDecimalText(dst, cell []byte) []byte {
+	start := len(dst)
+	switch len(cell) {
+	case 4:
+		dst = strconv.AppendInt(dst, int64(Int32(cell)), 10)
+	case 8:
+		dst = strconv.AppendInt(dst, Int64(cell), 10)
+	default:
+		dst = BigUnscaled(cell).Append(dst, 10)
+	}
+	if dst[start] == '-' {
+		start++
+	}
+	for len(dst)-start <= t.Scale {
+		dst = slices.Insert(dst, start, '0')
+	}
+	if t.Scale > 0 {
+		dst = slices.Insert(dst, len(dst)-t.Scale, '.')
+	}
+	return dst
 }

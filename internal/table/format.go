@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"math"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -25,7 +26,7 @@ func (t Type) Format(cell []byte) string {
 	case Double:
 		return formatFloat(Float64(cell), 64)
 	case Decimal:
-		return t.formatDecimal(cell)
+		return string(t.AppendDecimalText(nil, cell))
 	case Date:
 		return time.Unix(int64(Int32(cell))*secondsPerDay, 0).UTC().Format(time.DateOnly)
 	case Timestamp:
@@ -79,6 +80,9 @@ func (t Type) AppendJSON(dst, cell []byte) []byte {
 
 // AppendJSONString appends text as a JSON string.
 func AppendJSONString(dst []byte, text string) []byte {
+	if !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' || strings.ContainsRune(`"\<>&`, r) }) {
+		return append(append(append(dst, '"'), text...), '"')
+	}
 	quoted, _ := json.Marshal(text) // a string always marshals
 	return append(dst, quoted...)
 }

@@ -1,0 +1,156 @@
+// Package kafka is Kafka's connections and topics, and the forms of what a capture writes to them.
+package kafka
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sasl"
+	"github.com/twmb/franz-go/pkg/sasl/aws"
+	"github.com/twmb/franz-go/pkg/sasl/plain"
+	"github.com/twmb/franz-go/pkg/sasl/scram"
+
+	"github.com/tailrace-cdc/tailrace/internal/awsconfig"
+	"github.com/tailrace-cdc/tailrace/internal/problem"
+)
+
+// The SASL mechanisms.
+const (
+	Plain    = "plain"
+	Scram256 = "scram-sha-256"
+	Scram512 = "scram-sha-512"
+	IAM      = "aws-msk-iam"
+)
+
+// Options chooses a cluster, and one capture's topics on it.
+type Options struct {
+	Brokers              []string
+	TLS                  bool
+	CA, Cert, Key        string
+	SASL, User, Password string
+
+	Prefix string
+	// Partitions and Replicas are for new topics. With no Replicas there are up to three.
+	Partitions, Replicas int
+}
+
+// Cluster can be connected to. Its own client is for requests that are answered at once.
+type Cluster struct {
+	Options
+	Admin *kadm.Client
+
+	client  *kgo.Client
+	options []kgo.Opt
+}
+
+// NewCluster contacts nobody.
+func NewCluster(options Options) (*Cluster, error) {
+	c := &Cluster{Options: options, options: []kgo.Opt{
+		kgo.SeedBrokers(options.Brokers...), kgo.ClientID("tailrace"), kgo.DisableClientMetrics(),
+		kgo.MetadataMinAge(100 * time.Millisecond), kgo.MetadataMaxAge(30 * time.Second), kgo.RetryTimeout(15 * time.Second),
+	}}
+	if options.TLS {
+		config, err := options.tlsConfig()
+		if err != nil {
+			return nil, problem.New("Kafka's TLS settings are bad: %v", err).Fix("give PEM files to --kafka-ca, and to --kafka-cert and --kafka-key together")
+		}
+		c.options = append(c.options, kgo.DialTLSConfig(config))
+	}
+	if options.SASL != "" {
+		c.options = append(c.options, kgo.SASL(options.mechanism()))
+	}
+	var err error
+	if c.client, err = c.Connect(); err != nil {
+		return nil, problem.New("--kafka is not valid: %v", err).Fix("give HOST:PORT, or several separated by commas")
+	}
+	c.Admin = kadm.NewClient(c.client)
+	return c, nil
+}
+
+func (o Options) tlsConfig() (*tls.Config, error) {
+	config := &tls.Config{MinVersion: tls.VersionTLS12}
+	if o.CA != "" {
+		authority, err := os.ReadFile(o.CA)
+		if err != nil {
+			return nil, err
+		}
+		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(authority) {
+			return nil, errors.New(o.CA + " holds no certificate")
+		}
+	}
+	if o.Cert+o.Key == "" {
+		return config, nil
+	}
+	certificate, err := tls.LoadX509KeyPair(o.Cert, o.Key)
+	config.Certificates = []tls.Certificate{certificate}
+	return config, err
+}
+
+func (o Options) mechanism() sasl.Mechanism {
+	switch o.SASL {
+	case Plain:
+		return plain.Auth{User: o.User, Pass: o.Password}.AsMechanism()
+	case Scram256:
+		return scram.Auth{User: o.User, Pass: o.Password}.AsSha256Mechanism()
+	case Scram512:
+		return scram.Auth{User: o.User, Pass: o.Password}.AsSha512Mechanism()
+	}
+	return aws.ManagedStreamingIAM(func(ctx context.Context) (aws.Auth, error) {
+		settings, err := awsconfig.Load()
+		if err != nil {
+			return aws.Auth{}, err
+		}
+		keys, err := settings.Credentials.Retrieve(ctx)
+		return aws.Auth{AccessKey: keys.AccessKeyID, SecretKey: keys.SecretAccessKey, SessionToken: keys.SessionToken}, err
+	})
+}
+
+// Connect returns another client.
+func (c *Cluster) Connect(more ...kgo.Opt) (*kgo.Client, error) {
+	return kgo.NewClient(slices.Concat(c.options, more)...)
+}
+
+// Close disconnects the cluster's own client.
+func (c *Cluster) Close() { c.client.Close() }
+
+// Explain turns an error that asking again does not cure into a problem, and marks all others as transient.
+func (c *Cluster) Explain(what string, err error) error {
+	is := func(kinds ...*kerr.Error) bool {
+		return slices.ContainsFunc(kinds, func(kind *kerr.Error) bool { return errors.Is(err, kind) })
+	}
+	switch cause := problem.New("%s: %v", what, err); {
+	case err == nil, errors.Is(err, context.Canceled), errors.Is(err, ErrGone), problem.From(err) != nil, problem.IsTransient(err):
+		return err
+	case is(kerr.SaslAuthenticationFailed, kerr.UnsupportedSaslMechanism, kerr.IllegalSaslState):
+		return cause.Fix("check --kafka-sasl, --kafka-user and --kafka-password")
+	case is(kerr.TopicAuthorizationFailed, kerr.GroupAuthorizationFailed, kerr.TransactionalIDAuthorizationFailed, kerr.ClusterAuthorizationFailed):
+		return cause.Fix("allow this user all operations on the topics, groups and transactional ids that start with %s", c.Prefix)
+	case is(kerr.InvalidReplicationFactor, kerr.InvalidPartitions, kerr.PolicyViolation, kerr.InvalidConfig, kerr.InvalidTopicException):
+		return cause.Fix("change --topic-partitions or --topic-replicas, or create the topic yourself")
+	case errors.As(err, new(*tls.CertificateVerificationError)):
+		return cause.Fix("name the brokers' certificate authority with --kafka-ca, and use host names that their certificates list")
+	}
+	return problem.Transient(fmt.Errorf("%s: %w", what, err))
+}
+
+// Reach reports why the cluster cannot be used.
+func (c *Cluster) Reach(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, 15*time.Second)
+	defer cancel()
+	what := "cannot connect to Kafka at " + strings.Join(c.Brokers, ",")
+	err := c.client.Ping(ctx)
+	if explained := c.Explain(what, err); !problem.IsTransient(explained) {
+		return explained
+	}
+	return problem.Transient(problem.New("%s: %v", what, err).Fix("check --kafka, that the brokers are running, and whether they need --kafka-tls or --kafka-sasl"))
+}

@@ -1,0 +1,161 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/tailrace-cdc/tailrace/cdc"
+	"github.com/tailrace-cdc/tailrace/internal/problem"
+	"github.com/tailrace-cdc/tailrace/internal/table"
+	"github.com/tailrace-cdc/tailrace/snapshot"
+	"github.com/tailrace-cdc/tailrace/state"
+)
+
+// topicEnd passes the changes on as they come. Its checkpoint commits them, so no table is ever behind that.
+type topicEnd struct{ *session }
+
+func (s topicEnd) open(ctx context.Context, checkpoint state.Checkpoint) ([]table.Position, func() error, error) {
+	return nil, func() error {
+		for _, r := range s.sorted() {
+			if r.Phase != state.Streaming || r.surveyed == nil || r.surveyed.Problem != nil { // the first round drops or parks it
+				continue
+			}
+			if err := s.resume(ctx, r, checkpoint.Position); problem.IsTransient(err) {
+				return err
+			} else if err != nil {
+				s.fail(ctx, r, err)
+			}
+		}
+		return nil
+	}, nil
+}
+
+func (s topicEnd) resume(ctx context.Context, r *replica, at table.Position) error {
+	topic, origin, err := s.Topics.Resume(ctx, r.Name)
+	if r.topic = topic; err != nil {
+		return err
+	}
+	t, err := s.log.Resume(r.surveyed, origin, at)
+	if err == nil {
+		r.follow(t, nil)
+		r.low, r.high = at, at
+	}
+	return err
+}
+
+// family returns the tables that are joined to one by cascades through each other's rows.
+func (s topicEnd) family(name table.Name) []table.Name {
+	family := []table.Name{name}
+	for i := 0; i < len(family); i++ {
+		for _, r := range s.sorted() {
+			for _, key := range r.cascades() {
+				for _, pair := range [][2]table.Name{{r.Name, key.Parent}, {key.Parent, r.Name}} {
+					if key.Indirect && pair[0] == family[i] && !slices.Contains(family, pair[1]) {
+						family = append(family, pair[1])
+					}
+				}
+			}
+		}
+	}
+	return family
+}
+
+func (r *replica) cascades() []table.Cascade {
+	if r.followed != nil {
+		return r.schema.Cascades
+	} else if r.surveyed != nil && r.surveyed.Schema != nil {
+		return r.surveyed.Schema.Cascades
+	}
+	return nil
+}
+
+// reunite copies again the members of a table's family that another worker has.
+func (s topicEnd) reunite(ctx context.Context, r *replica, family []table.Name) {
+	for _, name := range family {
+		if member := s.replicas[name]; member != nil && member.topic != nil && !member.topic.Beside(r.topic) {
+			s.recopy(ctx, member, errors.New("it moves to the worker of the tables that its cascades come through"))
+		}
+	}
+}
+
+func (s topicEnd) beginCopy(ctx context.Context, r *replica, t *cdc.Table) (err error) {
+	family := s.family(r.Name)
+	if r.topic, err = s.Topics.Begin(ctx, t, family); err != nil {
+		return err
+	}
+	s.newCopy(ctx, r, t)
+	r.copy.topic, r.copy.began = r.topic, s.at
+	s.reunite(ctx, r, family)
+	return nil
+}
+
+func (topicEnd) endCopy(*copyJob, snapshot.View, *result) {}
+
+func (s topicEnd) catchUp(ctx context.Context, done *result, event cdc.Event) error {
+	from, past := s.window(&done.replay, event.Changes)
+	return done.topic.Echo(ctx, event.Changes, from, past)
+}
+
+func (s topicEnd) take(ctx context.Context, r *replica, changes *cdc.Changes) error {
+	r.changes, r.clamped = r.changes+int64(len(changes.Ops)), r.clamped+changes.Clamped
+	switch err := r.topic.Write(ctx, changes); {
+	case err != nil || r.Phase == state.Streaming:
+		return err
+	case r.job != nil:
+		return r.job.spool.append(cdc.Event{Changes: changes})
+	}
+	return s.catchUp(ctx, &result{replay: r.replay, topic: r.topic}, cdc.Event{Changes: changes})
+}
+
+func (s topicEnd) alter(ctx context.Context, r *replica, a *cdc.Alteration) error {
+	if a.Schema != nil && slices.ContainsFunc(a.Schema.Cascades, func(key table.Cascade) bool { return key.Indirect }) {
+		s.reunite(ctx, r, s.family(r.Name))
+	}
+	return r.topic.Alter(ctx, a)
+}
+
+func (s topicEnd) cut(context.Context, bool) error {
+	s.Topics.Cut()
+	return nil
+}
+
+func (topicEnd) leave(ctx context.Context, r *replica, lineage *cdc.Alteration, cause error) {
+	if r.topic != nil {
+		r.topic.Abandon(ctx, lineage, cause.Error())
+	}
+}
+
+func (s topicEnd) commit(ctx context.Context, ready []*replica, started time.Time) error {
+	var tables, changes int64
+	for _, r := range s.sorted() {
+		if r.topic == nil {
+			continue
+		}
+		isReady := slices.Contains(ready, r)
+		if r.Phase == state.Copying && isReady {
+			if err := r.topic.Copied(ctx, s.at); err != nil {
+				return err
+			}
+		} else if r.Phase == state.Copying {
+			continue
+		}
+		if err := r.topic.Hold(ctx, !isReady); err != nil {
+			return err
+		}
+		if isReady {
+			r.safe = s.at
+		}
+		if r.Phase == state.Copying || r.changes > 0 {
+			tables, changes = tables+1, changes+r.changes
+			s.stream(r)
+		}
+	}
+	reachIf(len(ready) > 0, "written")
+	err := s.checkpoint(ctx)
+	if err == nil {
+		s.logCommit(tables, changes, started)
+	}
+	return err
+}

@@ -1,0 +1,73 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+
+	"github.com/tailrace-cdc/tailrace/cdc"
+	"github.com/tailrace-cdc/tailrace/internal/table"
+	"github.com/tailrace-cdc/tailrace/state"
+)
+
+// open starts the log at the checkpoint, and picks up the tables. Each start gives parked ones another try.
+func (s *session) open(stop, ctx context.Context) error {
+	checkpoint, requests, err := s.takeUpRequests(ctx)
+	if err != nil {
+		return err
+	}
+	resume := s.resumePoint(checkpoint)
+	var resumeTables func() error
+	if resume.Published, resumeTables, err = s.end.open(ctx, checkpoint); err != nil {
+		return err
+	}
+	if resume.From == "" && s.Shares == nil {
+		slog.Info("taking a new log position; PostgreSQL first waits for open transactions")
+	}
+	if s.log, err = s.source.Open(stop, resume); errors.Is(err, cdc.ErrGap) {
+		return errors.Join(err, s.state.Save(ctx, checkpoint.Recopying(func(table.Name) bool { return true })))
+	} else if err != nil {
+		return err
+	}
+	s.at = s.log.Start()
+	s.relay, _ = s.log.(cdc.Relay)
+	s.reached.Store(new(s.at))
+	slog.Info("following the log", "position", s.at)
+	if s.Once {
+		if s.goal, err = s.log.Now(ctx); err != nil {
+			return err
+		}
+	}
+	tables, err := s.survey(ctx)
+	if err != nil {
+		return err
+	}
+	for _, t := range checkpoint.Tables {
+		r := &replica{Table: t, surveyed: tables[t.Name]}
+		r.inOneView = slices.ContainsFunc(requests, func(request state.Request) bool { return request.InOneView && slices.Contains(request.Tables, t.Name) })
+		if s.replicas[t.Name] = r; t.Phase == state.Parked {
+			r.Table = state.Table{Name: t.Name, Phase: state.Copying, Fields: t.Fields}
+		}
+	}
+	err = resumeTables()
+	s.follow()
+	return err
+}
+
+// takeUpRequests saves the checkpoint as the waiting requests leave it.
+func (s *session) takeUpRequests(ctx context.Context) (checkpoint state.Checkpoint, requests []state.Request, err error) {
+	if s.Topics != nil {
+		err = s.Topics.Open(ctx, s.source)
+	}
+	if err == nil {
+		checkpoint, requests, err = state.WithRequests(ctx, s.state)
+	}
+	if err == nil {
+		err = s.state.Save(ctx, checkpoint)
+	}
+	if err == nil {
+		err = s.state.Done(ctx, requests...)
+	}
+	return checkpoint, requests, err
+}
