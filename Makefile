@@ -4,7 +4,7 @@ export AWS_EC2_METADATA_DISABLED = true
 # Installs tools in a cache directory, and prints where their programs are.
 TOOL = go run ./internal/testlab/install
 TEST = go test -count=1 -timeout 45m
-SERVERS = postgres mysql mariadb pgbouncer pyiceberg seaweedfs moto
+SERVERS = postgres mysql mariadb pgbouncer pyiceberg seaweedfs moto kcat compose
 OTHER_MYSQL = mysql-5.7 mysql-8.0 mysql-9
 OTHER_POSTGRES = postgres-14 postgres-15 postgres-16.4 postgres-17
 PYTHON_FILES = bench/peers internal/testlab

@@ -30,6 +30,8 @@ type fixture struct {
 	env        []string
 	properties map[string]string
 	plain      bool
+	// topics is set if the changes go through Kafka.
+	topics *topics
 }
 
 // dialect is what differs between sources in the tests that all share.
@@ -140,6 +142,9 @@ func (f *fixture) daemonWith(variable string, flags ...string) *process {
 // once catches up.
 func (f *fixture) once(flags ...string) *process {
 	f.t.Helper()
+	if f.topics != nil {
+		return f.onceThroughKafka(flags...)
+	}
 	return f.start(append([]string{"run", "--once"}, flags...)...).exits(0)
 }
 

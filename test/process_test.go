@@ -96,15 +96,20 @@ func (p *process) kill() {
 	<-p.done
 }
 
-// exits waits for the process to end with a code, and checks that its output holds some texts.
-func (p *process) exits(code int, texts ...string) *process {
+func (p *process) ends() *process {
 	p.t.Helper()
 	select {
 	case <-p.done:
 	case <-time.After(3 * patience):
 		p.t.Fatal("tailrace did not exit")
 	}
-	require.Equal(p.t, code, p.code, "exit code")
+	return p
+}
+
+// exits waits for the process to end with a code, and checks that its output holds some texts.
+func (p *process) exits(code int, texts ...string) *process {
+	p.t.Helper()
+	require.Equal(p.t, code, p.ends().code, "exit code")
 	for _, text := range texts {
 		require.Contains(p.t, p.stdout.String()+p.stderr.String(), text)
 	}

@@ -40,7 +40,10 @@ type readCommit struct {
 	written []kafka.Written
 }
 
-func (l *log) Anchor() cdc.Anchor                         { return cdc.Anchor{captureKey: l.capture} }
+func (l *log) Anchor() cdc.Anchor {
+	return cdc.Anchor{"capture": l.capture, "control": l.control.ID.String()}
+}
+
 func (l *log) Start() table.Position                      { return l.start }
 func (l *log) Covers(a, b table.Position) bool            { return placeOf(a).sequence >= placeOf(b).sequence }
 func (l *log) Admit(context.Context, *cdc.Table) error    { return nil }

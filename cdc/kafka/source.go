@@ -16,8 +16,6 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/table"
 )
 
-const captureKey = "capture"
-
 // place is where in a share a position is. As text it is SEQUENCE@OFFSET and then the source's own position.
 type place struct {
 	sequence kafka.Sequence
@@ -77,9 +75,9 @@ func (s *source) Open(ctx context.Context, resume cdc.Resume) (cdc.Log, error) {
 	l := &log{source: s, capture: head.Capture, control: control.Topic, start: resume.From, offsets: map[string]map[int32]int64{}}
 	// A capture whose state was restored from a backup numbers other changes alike.
 	ahead := slices.ContainsFunc(append(resume.Published, resume.From), func(at table.Position) bool { return placeOf(at).sequence > head.Sequence })
-	if resume.Anchor[captureKey] != head.Capture || ahead {
+	if !maps.Equal(resume.Anchor, l.Anchor()) || ahead {
 		if l.start = ""; len(resume.Published) > 0 {
-			return nil, fmt.Errorf("%w: the topics are those of another capture", cdc.ErrGap)
+			return nil, fmt.Errorf("%w: the topics were made again, or by another capture", cdc.ErrGap)
 		}
 	}
 	if l.start == "" {

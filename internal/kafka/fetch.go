@@ -7,7 +7,7 @@ import (
 	"iter"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/google/uuid"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -67,7 +67,7 @@ func (c *Cluster) fetch(ctx context.Context, q Query, age time.Duration) (Fetche
 	if err != nil {
 		return Fetched{}, err
 	}
-	if q.ID != (kadm.TopicID{}) && q.ID != topic.TopicID {
+	if q.ID != uuid.Nil && q.ID != topic.TopicID {
 		return Fetched{}, errOtherTopic
 	}
 	leader := int32(-1)

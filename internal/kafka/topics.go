@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/google/uuid"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -54,8 +54,8 @@ func (c *Cluster) TopicOf(name table.Name) string {
 
 // Topic is one that exists. Its ID tells it from an earlier one of the same name.
 type Topic struct {
-	Name string       `json:"name"`
-	ID   kadm.TopicID `json:"id"`
+	Name string    `json:"name"`
+	ID   uuid.UUID `json:"id"`
 }
 
 // Settings is what matters of a topic.

@@ -3,6 +3,7 @@ package pipeline
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -123,7 +124,7 @@ func (s topicEnd) cut(context.Context, bool) error {
 
 func (topicEnd) leave(ctx context.Context, r *replica, lineage *cdc.Alteration, cause error) {
 	if r.topic != nil {
-		r.topic.Abandon(ctx, lineage, cause.Error())
+		r.topic.Abandon(ctx, lineage, fmt.Sprint(cause))
 	}
 }
 

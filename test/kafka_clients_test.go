@@ -1,0 +1,133 @@
+package test
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"os/exec"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kfake"
+
+	"github.com/tailrace-cdc/tailrace/internal/testlab"
+)
+
+// consumed is a record as kcat -J prints it.
+type consumed struct {
+	Partition    int
+	Key, Payload *string
+}
+
+func (f *fixture) kcat(table string) (records []consumed) {
+	f.t.Helper()
+	bin, err := testlab.Tool("kcat")
+	testlab.Require(f.t, err)
+	output, err := testlab.Command(bin, "kcat", "-C", "-b", f.topics.brokers, "-t", f.topic(table), "-e", "-q", "-J", "-X", "isolation.level=read_committed").Output()
+	if failure, ok := err.(*exec.ExitError); ok { //nolint:errorlint // Output does not wrap it
+		f.t.Log(string(failure.Stderr))
+	}
+	require.NoError(f.t, err)
+	for line := range strings.Lines(string(output)) {
+		var record consumed
+		require.NoError(f.t, json.Unmarshal([]byte(line), &record))
+		records = append(records, record)
+	}
+	return records
+}
+
+// envelopes returns each record as KEY OP BEFORE AFTER, and the last one's source block.
+func envelopes(t *testing.T, records []consumed) (lines []string, source map[string]any) {
+	t.Helper()
+	for _, record := range records {
+		key := "null"
+		if record.Key != nil {
+			key = *record.Key
+		}
+		if record.Payload == nil {
+			lines = append(lines, key+" tombstone")
+			continue
+		}
+		var envelope struct {
+			Before, After json.RawMessage
+			Source        map[string]any
+			Op            string
+			Time          int64 `json:"ts_ms"`
+		}
+		decoder := json.NewDecoder(strings.NewReader(*record.Payload))
+		decoder.DisallowUnknownFields()
+		require.NoError(t, decoder.Decode(&envelope))
+		require.Greater(t, envelope.Time, int64(1.7e12))
+		require.InDelta(t, envelope.Time, envelope.Source["ts_ms"], float64(patience.Milliseconds()))
+		require.Equal(t, map[bool]string{true: "true", false: "false"}[envelope.Op == "r"], envelope.Source["snapshot"])
+		lines, source = append(lines, strings.Join([]string{key, envelope.Op, string(envelope.Before), string(envelope.After)}, " ")), envelope.Source
+	}
+	return lines, source
+}
+
+func TestKcatReadsDebeziumsEnvelope(t *testing.T) {
+	steps := []string{"INSERT INTO t VALUES (2, 'é\"', 0.10)", "UPDATE t SET v = NULL WHERE id = 2", "UPDATE t SET id = 3 WHERE id = 2", "DELETE FROM t WHERE id = 3", "TRUNCATE t"}
+	const create = "CREATE TABLE t (id bigint PRIMARY KEY, v text, n decimal(30,2)); INSERT INTO t VALUES (9007199254740993, 'a', 12345678901234567890.01)"
+	read := func(f *fixture) map[string]any {
+		f.capture("X=", "--once", "--topic-partitions", "1").exits(0)
+		f.exec(steps...)
+		f.capture("FAILPOINT=produced:3:kill", "--once").exits(-1, atFailpoint) // which leaves aborted records
+		f.capture("X=", "--once").exits(0)
+		lines, source := envelopes(f.t, f.kcat("t"))
+		require.Equal(f.t, []string{
+			`{"id":9007199254740993} r null {"id":9007199254740993,"v":"a","n":"12345678901234567890.01"}`,
+			`{"id":2} c null {"id":2,"v":"é\"","n":"0.10"}`,
+			`{"id":2} u {"id":2,"v":"é\"","n":"0.10"} {"id":2,"v":null,"n":"0.10"}`,
+			`{"id":2} d {"id":2,"v":null,"n":"0.10"} null`, `{"id":2} tombstone`, `{"id":3} c null {"id":3,"v":null,"n":"0.10"}`,
+			`{"id":3} d {"id":3,"v":null,"n":"0.10"} null`, `{"id":3} tombstone`, "null t null null",
+		}, lines)
+		require.Subset(f.t, source, map[string]any{"name": f.topics.prefix, "table": "t"})
+		return source
+	}
+	t.Run("postgres", func(t *testing.T) {
+		f := newPostgres(t).using(throughKafka)
+		f.exec(create, "ALTER TABLE t REPLICA IDENTITY FULL")
+		source := read(f)
+		require.Subset(t, source, map[string]any{"connector": "postgresql", "db": "postgres", "schema": "public"})
+		require.Positive(t, source["lsn"])
+	})
+	t.Run("mysql", func(t *testing.T) {
+		forEachFlavour(t, func(t *testing.T, f mysqlFixture) {
+			f.using(throughKafka).exec(create)
+			source := read(f.fixture)
+			require.Subset(t, source, map[string]any{"connector": "mysql", "db": "shop"})
+			require.Regexp(t, regexp.MustCompile(`\.\d+$`), source["file"])
+			require.Positive(t, source["pos"])
+		}, "mysql")
+	})
+}
+
+func TestKafkaOverTLSAndSASL(t *testing.T) {
+	f := newPostgres(t)
+	f.exec(simpleTable)
+	authority, certificate, key := writeCertificate(t)
+	pair, err := tls.X509KeyPair([]byte(certificate), []byte(key))
+	require.NoError(t, err)
+	clients := x509.NewCertPool()
+	clients.AddCert(pair.Leaf)
+	const secret = "s3 cret,=é"
+	cluster, err := testlab.StartKafka(kfake.TLS(&tls.Config{Certificates: []tls.Certificate{pair}, ClientCAs: clients, ClientAuth: tls.VerifyClientCertIfGiven}), kfake.EnableSASL(),
+		kfake.Superuser("PLAIN", "app", secret), kfake.Superuser("SCRAM-SHA-256", "app", secret), kfake.Superuser("SCRAM-SHA-512", "app", secret))
+	require.NoError(t, err)
+	t.Cleanup(cluster.Close)
+	f.topics = &topics{brokers: cluster.Brokers, prefix: "secure"}
+	f.using(with("TAILRACE_KAFKA_USER=app", "TAILRACE_KAFKA_PASSWORD="+secret))
+	refused := f.onTopics("check", "--kafka-sasl", "plain").exits(1, "--kafka-ca")
+	require.NotContains(t, refused.stderr.String(), secret)
+	f.onTopics("check", "--kafka-sasl", "scram-sha-256", "--kafka-ca", authority, "--kafka-user", "other").exits(1, "--kafka-sasl")
+	f.onTopics("check").exits(2, "--kafka-sasl")
+	for _, mechanism := range []string{"plain", "scram-sha-256", "scram-sha-512"} {
+		f.using(with("TAILRACE_KAFKA_SASL="+mechanism, "TAILRACE_KAFKA_CA="+authority, "TAILRACE_KAFKA_CERT="+authority, "TAILRACE_KAFKA_KEY="+writeFile(t, key)))
+		f.onTopics("check", "--source", f.url).exits(0, "1 of 1")
+		f.exec("UPDATE t SET v = '" + mechanism + "'")
+		f.once()
+		f.equal("t")
+	}
+}
