@@ -25,11 +25,11 @@ linters:
             - pkg: github.com/tailrace-cdc/tailrace/sinks
             - pkg: github.com/tailrace-cdc/tailrace/state
         below-merge:
-          files: ["**/{snapshot,cdc,sinks,state}/**", "**/internal/{postgres,mysql,datafile,storage,lake,partition,mapping,tier,awsconfig,paced,dburl,digest}/**"]
+          files: ["**/{snapshot,cdc,sinks,state}/**", "**/internal/{postgres,mysql,kafka,datafile,storage,lake,partition,mapping,tier,awsconfig,paced,dburl,digest}/**"]
           deny:
             - pkg: github.com/tailrace-cdc/tailrace/merge
         below-pipeline:
-          files: ["**/{snapshot,cdc,merge,sinks,state}/**", "**/internal/{postgres,mysql,datafile,storage,lake,partition,mapping,tier,awsconfig,paced,dburl,digest}/**"]
+          files: ["**/{snapshot,cdc,merge,sinks,state}/**", "**/internal/{postgres,mysql,kafka,datafile,storage,lake,partition,mapping,tier,awsconfig,paced,dburl,digest}/**"]
           deny:
             - pkg: github.com/tailrace-cdc/tailrace/internal/pipeline
             - pkg: github.com/tailrace-cdc/tailrace/internal/config

@@ -127,8 +127,14 @@ func discardMySQL(url string, queries []string) error {
 
 func (m *mysqlBench) follow() error {
 	ours := contender{name: "MySQL changes: tailrace", command: m.tailraceCommand("run", "--once", "--source", m.url)}
+	cluster, err := testlab.StartKafka()
+	if err != nil {
+		return err
+	}
+	defer cluster.Close()
+	relayed := m.throughKafka("MySQL", cluster, m.url)
 	status, err := m.query("FLUSH BINARY LOGS; SHOW BINARY LOG STATUS")
-	if err := errors.Join(err, m.prepare(ours)); err != nil {
+	if err := errors.Join(err, m.prepare(ours, relayed)); err != nil {
 		return err
 	}
 	if _, err := m.query("source bench/workloads/churn.mysql.sql"); err != nil {
@@ -139,12 +145,14 @@ func (m *mysqlBench) follow() error {
 		return err
 	}
 	ours.check = m.checker("shop", "orders", want)
-	results, err := m.race(ours, contender{name: "MySQL changes: mysqlbinlog --raw", command: func(_ int, dir string) (*exec.Cmd, error) {
+	relayed.check = ours.check
+	results, err := m.race(ours, relayed, contender{name: "MySQL changes: mysqlbinlog --raw", command: func(_ int, dir string) (*exec.Cmd, error) {
 		return m.client("mysqlbinlog", "-R", "--raw", "--to-last-log", "--result-file", dir+"/", status[0]), os.Mkdir(dir, 0o700)
 	}})
 	if err == nil {
-		m.report.atMost(1, "MySQL changes: time / mysqlbinlog's", results[0].seconds, results[1].seconds)
-		m.report.withinMemory("MySQL changes", results[0])
+		m.report.atMost(1, "MySQL changes: time / mysqlbinlog's", results[0].seconds, results[2].seconds)
+		m.report.atMost(2, "MySQL changes through Kafka: time / the direct path's", results[1].seconds, results[0].seconds)
+		m.report.withinMemory("MySQL changes", results[:2]...)
 	}
 	return err
 }

@@ -14,10 +14,16 @@ func (p *postgresBench) follow() error {
 	binary := contender{name: "PostgreSQL changes: tailrace", command: p.tailraceCommand(run...)}
 	// A float that is kept as text has no binary decoder, which puts the whole stream in text mode.
 	text := contender{name: "PostgreSQL changes, text mode: tailrace", command: p.tailraceCommand(append(run, "--type", "orders.discount=string")...)}
-	if err := p.prepare(binary, text); err != nil {
+	cluster, err := testlab.StartKafka()
+	if err != nil {
 		return err
 	}
-	err := p.psql("-c", "CREATE PUBLICATION peer FOR TABLE orders",
+	defer cluster.Close()
+	relayed := p.throughKafka("PostgreSQL", cluster, p.url)
+	if err := p.prepare(binary, text, relayed); err != nil {
+		return err
+	}
+	err = p.psql("-c", "CREATE PUBLICATION peer FOR TABLE orders",
 		"-c", fmt.Sprintf("SELECT pg_create_logical_replication_slot('peer_' || n, 'pgoutput') FROM generate_series(0, %d) n", p.repeats),
 		"-f", "bench/workloads/churn.postgres.sql", "-c", "CHECKPOINT")
 	if err != nil {
@@ -32,7 +38,8 @@ func (p *postgresBench) follow() error {
 		return err
 	}
 	binary.check, text.check = p.checker("public", "orders", want), p.checker("public", "orders", want, "discount")
-	results, err := p.race(binary, text,
+	relayed.check = binary.check
+	results, err := p.race(binary, text, relayed,
 		contender{name: "PostgreSQL changes: pg_recvlogical to /dev/null", command: func(run int, _ string) (*exec.Cmd, error) {
 			return testlab.Command(p.server.Bin, "pg_recvlogical", "-d", p.url, "--slot", fmt.Sprint("peer_", run), "--start", "--no-loop", "--endpos", end,
 				"-o", "proto_version=1", "-o", "publication_names=peer", "--fsync-interval=0", "-f", "/dev/null"), nil
@@ -44,9 +51,10 @@ func (p *postgresBench) follow() error {
 	if err != nil {
 		return err
 	}
-	p.report.atMost(0.6, "PostgreSQL changes: time / pg_recvlogical's", results[0].seconds, results[2].seconds)
-	p.report.atMost(0.8, "PostgreSQL changes, text mode: time / pg_recvlogical's", results[1].seconds, results[2].seconds)
-	p.report.withinMemory("PostgreSQL changes", results[:2]...)
+	p.report.atMost(0.6, "PostgreSQL changes: time / pg_recvlogical's", results[0].seconds, results[3].seconds)
+	p.report.atMost(0.8, "PostgreSQL changes, text mode: time / pg_recvlogical's", results[1].seconds, results[3].seconds)
+	p.report.atMost(2, "PostgreSQL changes through Kafka: time / the direct path's", results[2].seconds, results[0].seconds)
+	p.report.withinMemory("PostgreSQL changes", results[:3]...)
 	return p.dropSlots()
 }
 

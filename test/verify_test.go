@@ -74,7 +74,7 @@ func TestVerifyRaisesNoFalseAlarmUnderWrites(t *testing.T) {
 				f.verified()
 			}
 			f.unlogged("UPDATE quiet SET v = 0 WHERE id = 2")
-			found := f.start("verify", "--repair").exits(3, "quiet: different: id=2", "quiet: tailrace run will copy it again")
+			found := f.start("verify", "--repair").exits(3, "quiet: different: id=2", "quiet: the pipeline will copy it again")
 			require.Equal(t, len(workloadTables), strings.Count(found.stdout.String(), "all equal"))
 			p.logs(len(workloadTables)+2, "msg=streaming")
 			f.verified()
@@ -83,7 +83,7 @@ func TestVerifyRaisesNoFalseAlarmUnderWrites(t *testing.T) {
 			require.Equal(t, 1, p.count("copied again"))
 
 			f.exec("DELETE FROM quiet")
-			f.start("verify").exits(3, "2 extra", "tailrace run is not running")
+			f.start("verify").exits(3, "2 extra", "no tailrace run is watching")
 			require.Empty(t, filesUnder(t, filepath.Join(f.dest, "_tailrace", "answers")))
 		})
 	}

@@ -44,6 +44,6 @@ func (a *app) resyncCommand() *cobra.Command {
 
 func printResyncs(names []table.Name) {
 	for _, name := range names {
-		fmt.Printf("%s: tailrace run will copy it again, now if it is running\n", console.Printable(name.String()))
+		fmt.Printf("%s: the pipeline will copy it again, now if it is running\n", console.Printable(name.String()))
 	}
 }

@@ -105,7 +105,7 @@ func summarize(r verify.Result) string {
 			humanize.Comma(r.Counts[verify.Missing]), humanize.Comma(r.Counts[verify.Extra]), humanize.Comma(r.Counts[verify.Different]))
 	}
 	if r.Differs() && r.Unwatched != "" {
-		summary += fmt.Sprintf(" (tailrace run is not running, so this includes what has changed since %s)", r.Unwatched)
+		summary += fmt.Sprintf(" (no tailrace run is watching, so this includes what has changed since %s)", r.Unwatched)
 	}
 	return summary
 }

@@ -25,6 +25,22 @@ func (d Destination) States(ctx context.Context) ([]*state.Store, error) {
 	return []*state.Store{store}, nil
 }
 
+// Overview is ReadState for a command that only reads. For a lake that workers merge into it has all shares' tables, and no daemon.
+func (d Destination) Overview(ctx context.Context) (*state.Store, error) {
+	overview, err := d.ReadState(ctx)
+	if err != nil {
+		return nil, err
+	}
+	stores, err := d.States(ctx)
+	for _, store := range stores {
+		if share := store.Current; state.IsShare(share.Pipeline) {
+			overview.Current.Tables = append(overview.Current.Tables, share.Tables...)
+			overview.Current.Position = "the last merge"
+		}
+	}
+	return overview, err
+}
+
 // keepers returns the state that a command is about, which must exist.
 func (p *Pipeline) keepers(ctx context.Context) (keepers []state.Keeper, err error) {
 	if p.Topics != nil {
@@ -62,12 +78,18 @@ func (p *Pipeline) Resync(ctx context.Context, patterns []table.Pattern) ([]tabl
 	}
 	slices.SortFunc(names, table.Name.Compare)
 	names = slices.DeleteFunc(slices.Compact(names), func(name table.Name) bool { return !selection.Has(name) })
+	return names, p.AskForCopies(ctx, names)
+}
+
+// AskForCopies is Resync for tables that the pipeline has.
+func (p *Pipeline) AskForCopies(ctx context.Context, names []table.Name) error {
+	keepers, err := p.keepers(ctx)
 	for _, keeper := range keepers {
 		if own := slices.DeleteFunc(slices.Clone(names), func(name table.Name) bool { return !keeper.Checkpoint().Has(name) }); len(own) > 0 && err == nil {
 			_, err = keeper.Send(ctx, state.Request{Tables: own})
 		}
 	}
-	return names, err
+	return err
 }
 
 func keepsVersions(kind string) bool { return strings.HasPrefix(kind, "Iceberg") }

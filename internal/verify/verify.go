@@ -57,7 +57,7 @@ func (v *Verifier) Run(ctx context.Context) ([]Result, error) {
 	results := map[table.Name]Result{}
 	for pass, again := 1, true; again && pass <= comparisons; pass++ {
 		time.Sleep(time.Duration(pass-1) * time.Second)
-		store, err := v.ReadState(ctx)
+		store, err := v.Overview(ctx)
 		if err != nil {
 			return nil, err
 		}
@@ -147,7 +147,7 @@ func (v *Verifier) followed(ctx context.Context, checkpoint state.Checkpoint) (m
 
 // Repair has the tables that differ copied again: by the pipeline if that keeps them, and otherwise now.
 func (v *Verifier) Repair(ctx context.Context, results []Result) (resynced, copied []table.Name, err error) {
-	store, err := v.ReadState(ctx)
+	store, err := v.Overview(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -159,7 +159,7 @@ func (v *Verifier) Repair(ctx context.Context, results []Result) (resynced, copi
 		}
 	}
 	if len(resynced) > 0 {
-		_, err = store.Send(ctx, state.Request{Tables: resynced})
+		err = v.AskForCopies(ctx, resynced)
 	}
 	if len(copied) > 0 && err == nil {
 		_, err = v.Backfill(ctx, copied...)
