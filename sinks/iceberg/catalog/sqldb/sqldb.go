@@ -86,9 +86,26 @@ func (c *catalog) Get(ctx context.Context, name table.Name) (file string, err er
 	return file, c.explain(err)
 }
 
-func (c *catalog) Swap(ctx context.Context, swaps []pointer.Swap) error {
-	exists, err := c.exists(ctx)
+func (c *catalog) create(ctx context.Context) error {
+	if exists, err := c.exists(ctx); exists || err != nil {
+		return err
+	}
+	tx, err := c.begin(ctx, c.db)
 	if err != nil {
+		return c.explain(err)
+	}
+	if _, err = tx.ExecContext(ctx, createTables); err == nil {
+		return c.explain(tx.Commit())
+	}
+	_ = tx.Rollback()
+	if exists, _ := c.exists(ctx); exists { // IF NOT EXISTS fails if another writer is creating them too
+		return nil
+	}
+	return c.explain(err)
+}
+
+func (c *catalog) Swap(ctx context.Context, swaps []pointer.Swap) error {
+	if err := c.create(ctx); err != nil {
 		return err
 	}
 	tx, err := c.begin(ctx, c.db)
@@ -96,11 +113,6 @@ func (c *catalog) Swap(ctx context.Context, swaps []pointer.Swap) error {
 		return c.explain(err)
 	}
 	defer tx.Rollback()
-	if !exists {
-		if _, err := tx.ExecContext(ctx, createTables); err != nil {
-			return c.explain(err)
-		}
-	}
 	for _, swap := range swaps {
 		if swapped, err := c.swap(ctx, tx, swap); err != nil {
 			return c.explain(err)
