@@ -68,9 +68,10 @@ func envelopes(t *testing.T, records []consumed) (lines []string, source map[str
 }
 
 func TestKcatReadsDebeziumsEnvelope(t *testing.T) {
-	steps := []string{"INSERT INTO t VALUES (2, 'é\"', 0.10)", "UPDATE t SET v = NULL WHERE id = 2", "UPDATE t SET id = 3 WHERE id = 2", "DELETE FROM t WHERE id = 3", "TRUNCATE t"}
+	steps := []string{"INSERT INTO t (id, v, n) VALUES (2, 'é\"', 0.10)", "UPDATE t SET v = NULL WHERE id = 2", "UPDATE t SET id = 3 WHERE id = 2", "DELETE FROM t WHERE id = 3", "TRUNCATE t"}
 	const create = "CREATE TABLE t (id bigint PRIMARY KEY, v text, n decimal(30,2)); INSERT INTO t VALUES (9007199254740993, 'a', 12345678901234567890.01)"
 	read := func(f *fixture) map[string]any {
+		f.using(with("TAILRACE_EXCLUDE_COLUMN=t.secret")).exec("ALTER TABLE t ADD secret int DEFAULT 7")
 		f.capture("X=", "--once", "--topic-partitions", "1").exits(0)
 		f.exec(steps...)
 		f.capture("FAILPOINT=produced:3:kill", "--once").exits(-1, atFailpoint) // which leaves aborted records

@@ -41,15 +41,15 @@ func TestKafkaCarriesMySQLSchemasAndCascades(t *testing.T) {
 func TestKafkaCarriesEveryType(t *testing.T) {
 	t.Parallel()
 	carry := func(f *fixture, all []typeCase, literal func(typeCase, string) string) {
-		create, inserts := typeTable("every", all, literal)
+		create, inserts := typeTable("typed", all, literal)
 		f.using(throughKafka).exec(create)
 		f.once()
 		f.exec(inserts...)
 		f.once().neverCopied()
-		f.equal("every")
+		f.equal("typed")
 		f.onTopics("resync").exits(0)
 		require.Equal(f.t, 1, f.once().count("msg=copied"))
-		f.equal("every")
+		f.equal("typed")
 		f.verified()
 	}
 	t.Run("postgres", func(t *testing.T) {

@@ -136,7 +136,7 @@ func (r *relation) appendRow(changes *cdc.Changes, op cdc.Op, tuple []field) (er
 	for column, place := range r.places {
 		vector := &changes.Rows.Columns[column]
 		switch f := tuple[max(place, 0)]; {
-		case removes && !r.identity[column] && !(r.wholeRows && (place == absent || f.hasValue())):
+		case removes && !r.identity[column] && (!r.wholeRows || place != absent && !f.hasValue()):
 		case place == absent:
 			vector.Data = append(vector.Data, r.track.constants[r.track.layout.Columns[column].Number]...)
 		case f.hasValue():

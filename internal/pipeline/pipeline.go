@@ -266,9 +266,10 @@ func (w *writer) leave(ctx context.Context) {
 func unfinishedTables(checkpoint state.Checkpoint) error {
 	var problems problem.List
 	for _, t := range checkpoint.Tables {
-		if t.Phase == state.Parked {
+		switch t.Phase {
+		case state.Parked:
 			problems = append(problems, t.Problem)
-		} else if t.Phase == state.Copying {
+		case state.Copying:
 			problems = append(problems, problem.New("it waits for a copy from the capture").Fix("let tailrace capture run, and merge again").In(t.Name))
 		}
 	}

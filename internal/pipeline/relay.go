@@ -27,15 +27,17 @@ func (s *session) askForCopies(ctx context.Context, waiting []*replica) error {
 	return nil
 }
 
+func (r *replica) sound() bool { return r != nil && r.surveyed != nil && r.surveyed.Problem == nil }
+
 // relayCopy follows a table from the beginning of its copy. The job starts once the log has all of that.
 func (s *session) relayCopy(ctx context.Context, t *cdc.Table) error {
-	if r := s.replicas[t.Name]; r == nil || r.surveyed == nil || r.surveyed.Problem != nil {
+	if !s.replicas[t.Name].sound() {
 		if err := s.reconcile(ctx); err != nil {
 			return err
 		}
 	}
 	r := s.replicas[t.Name]
-	if r == nil || r.surveyed.Problem != nil {
+	if !r.sound() {
 		return nil
 	}
 	s.reset(ctx, r, state.Copying, nil)

@@ -135,12 +135,13 @@ func (w *worker) awaitTables(ctx context.Context, wanted func(shares []int) bool
 func (w *worker) keepShare(ctx context.Context, share int) error {
 	for failures := 1; w.awaitTables(ctx, func(shares []int) bool { return slices.Contains(shares, share) }); failures++ {
 		err := w.runShare(ctx, share)
-		if ctx.Err() != nil {
-			break
-		} else if !errors.Is(err, state.ErrFenced) && !problem.IsTransient(err) {
+		switch {
+		case errors.Is(ctx.Err(), context.Canceled): // the next owner goes on from the checkpoint
+		case errors.Is(err, state.ErrFenced), problem.IsTransient(err):
+			slog.Warn("the share is claimed again, if it is still this worker's", "share", share, "cause", err)
+		default:
 			return err
 		}
-		slog.Warn("the share is claimed again, if it is still this worker's", "share", share, "cause", err)
 		sleep(ctx, time.Second+backoff(failures, 10*time.Second))
 	}
 	return nil
