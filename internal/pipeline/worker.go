@@ -45,6 +45,9 @@ func (p *Pipeline) Merge(ctx context.Context) error {
 	if w.lake, err = state.JoinMerge(ctx, p.Store, p.Kind); err != nil {
 		return err
 	}
+	if len(shares) == 0 {
+		slog.Info("waiting for a capture to copy a selected table")
+	}
 	if !p.Once {
 		return w.serve(ctx)
 	}
