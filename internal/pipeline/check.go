@@ -121,12 +121,14 @@ func (p *Pipeline) checkEnd(ctx context.Context) (problem.List, error) {
 		return p.Topics.Check(ctx)
 	} else if p.Sink == nil {
 		return nil, nil
+	} else if unwritable := p.Store.CheckWritable(); unwritable != nil {
+		return problem.List{unwritable}, nil
 	}
 	merged, err := state.ReadMerge(ctx, p.Store)
 	if merged.ID != "" {
 		return problem.List{problem.New("tailrace merge keeps the lake in %s", p.Store.Root).Fix("choose another --dest")}, nil
 	}
-	return problem.List{}.With(p.Store.CheckWritable()), err
+	return nil, err
 }
 
 // choices changes with the tables and columns that the settings name.

@@ -64,6 +64,9 @@ func (p *Pipeline) checkMerge(ctx context.Context) (problem.List, error) {
 	if err != nil || p.Sink == nil {
 		return problems, err
 	}
+	if unwritable := p.Store.CheckWritable(); unwritable != nil {
+		return append(problems, unwritable), nil
+	}
 	direct, err := p.ReadState(ctx)
 	if err != nil {
 		return nil, err
@@ -75,7 +78,7 @@ func (p *Pipeline) checkMerge(ctx context.Context) (problem.List, error) {
 	if merged.ID != "" {
 		problems = problems.With(p.checkKind(merged.Lake))
 	}
-	return problems.With(p.Store.CheckWritable()), err
+	return problems, err
 }
 
 func (w *worker) serve(ctx context.Context) error {
