@@ -1,12 +1,39 @@
 package main
 
 import (
+	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 
 	"github.com/tailrace-cdc/tailrace/internal/testlab"
 )
+
+// brokerArgument has this program serve Kafka until its input ends.
+const brokerArgument = "serve-kafka"
+
+func serveKafka() error {
+	cluster, err := testlab.StartKafka()
+	if err == nil {
+		fmt.Println(cluster.Brokers)
+		_, err = io.Copy(io.Discard, os.Stdin)
+	}
+	return err
+}
+
+// startKafka gives the brokers a process of their own. In this one their memory would count in the peak of each child.
+func startKafka() (cluster testlab.Kafka, err error) {
+	command := exec.Command(os.Args[0], brokerArgument)
+	input, inputErr := command.StdinPipe()
+	output, outputErr := command.StdoutPipe()
+	if err := errors.Join(inputErr, outputErr, command.Start()); err != nil {
+		return cluster, err
+	}
+	cluster.Close = func() { _, _ = input.Close(), command.Wait() }
+	_, err = fmt.Fscanln(output, &cluster.Brokers)
+	return cluster, err
+}
 
 // throughKafka is a capture of the orders and then a merge. As daemons they would overlap, so it is the most that they take.
 func (b *bench) throughKafka(name string, cluster testlab.Kafka, url string) contender {

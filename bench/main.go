@@ -29,6 +29,12 @@ type bench struct {
 }
 
 func main() {
+	if len(os.Args) == 2 && os.Args[1] == brokerArgument {
+		if err := serveKafka(); err != nil {
+			log.Fatal(err)
+		}
+		return
+	}
 	log.SetFlags(0)
 	if len(os.Args) > 2 && limits[os.Args[1]] != nil {
 		if err := limits[os.Args[1]](os.Args[2], os.Args[3:]); err != nil {
