@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -188,8 +189,10 @@ func TestKafkaFeedsSeveralLakesAndShowsTheirLag(t *testing.T) {
 	f.mergeOnce().exits(1, "workers are merging")
 	f.start("run", "--once").exits(1, "merge")
 	f.verified()
+	capture.signal(syscall.SIGSTOP) // or it may notice the table's moment as an unlogged one
 	f.unlogged("INSERT INTO quiet VALUES (1)")
 	f.start("verify", "--repair").exits(3, "quiet: missing: id=1", "copy it again")
+	capture.signal(syscall.SIGCONT)
 	capture.logs(4, "msg=copied")
 	worker.logs(4, "msg=streaming").stop()
 	other.stop()

@@ -121,8 +121,8 @@ func (p *Pipeline) checkEnd(ctx context.Context) (problem.List, error) {
 		return p.Topics.Check(ctx)
 	} else if p.Sink == nil {
 		return nil, nil
-	} else if unwritable := p.Store.CheckWritable(); unwritable != nil {
-		return problem.List{unwritable}, nil
+	} else if unwritable := (problem.List{}).With(p.Store.CheckWritable()); len(unwritable) > 0 {
+		return unwritable, nil
 	}
 	merged, err := state.ReadMerge(ctx, p.Store)
 	if merged.ID != "" {
