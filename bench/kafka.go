@@ -10,10 +10,8 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/testlab"
 )
 
-// brokerArgument has this program serve Kafka until its input ends.
-const brokerArgument = "serve-kafka"
-
-func serveKafka() error {
+// serveKafka runs until its input ends.
+func serveKafka(string, []string) error {
 	cluster, err := testlab.StartKafka()
 	if err == nil {
 		fmt.Println(cluster.Brokers)
@@ -24,7 +22,7 @@ func serveKafka() error {
 
 // startKafka gives the brokers a process of their own. In this one their memory would count in the peak of each child.
 func startKafka() (cluster testlab.Kafka, err error) {
-	command := exec.Command(os.Args[0], brokerArgument)
+	command := exec.Command(os.Args[0], "serve-kafka", "")
 	input, inputErr := command.StdinPipe()
 	output, outputErr := command.StdoutPipe()
 	if err := errors.Join(inputErr, outputErr, command.Start()); err != nil {

@@ -78,12 +78,19 @@ func (p *Pipeline) Resync(ctx context.Context, patterns []table.Pattern) ([]tabl
 	}
 	slices.SortFunc(names, table.Name.Compare)
 	names = slices.DeleteFunc(slices.Compact(names), func(name table.Name) bool { return !selection.Has(name) })
-	return names, p.AskForCopies(ctx, names)
+	return names, requestCopies(ctx, keepers, names)
 }
 
 // AskForCopies is Resync for tables that the pipeline has.
 func (p *Pipeline) AskForCopies(ctx context.Context, names []table.Name) error {
 	keepers, err := p.keepers(ctx)
+	if err != nil {
+		return err
+	}
+	return requestCopies(ctx, keepers, names)
+}
+
+func requestCopies(ctx context.Context, keepers []state.Keeper, names []table.Name) (err error) {
 	for _, keeper := range keepers {
 		if own := slices.DeleteFunc(slices.Clone(names), func(name table.Name) bool { return !keeper.Checkpoint().Has(name) }); len(own) > 0 && err == nil {
 			_, err = keeper.Send(ctx, state.Request{Tables: own})
