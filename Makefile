@@ -25,7 +25,7 @@ test:
 test-all: $(OTHER_POSTGRES:%=test-%) $(OTHER_MYSQL:%=test-%)
 	@$(TOOL) $(SERVERS) trino spark kerberos gcs azurite >/dev/null
 	TESTLAB_ALL=true $(TEST) ./...
-	CGO_ENABLED=1 $(TEST) -race ./test -run 'EveryVersion/(postgres|mysql$$)|EveryLake/(local$$|local-parquet|s3-rest)|DuringACompaction|LostTable|OthersStream|RestartIs|Renews|AmidDDL/(postgres|mariadb)$$|FalseAlarm/postgres|LoggedButInvisible/mysql$$'
+	CGO_ENABLED=1 $(TEST) -race ./test -run 'EveryVersion/(postgres|mysql$$)|EveryLake/(local$$|local-parquet|s3-rest)|DuringACompaction|LostTable|OthersStream|RestartIs|Renews|AmidDDL/(postgres|mariadb)$$|FalseAlarm/postgres|KafkaKills/postgres$$|LoggedButInvisible/mysql$$'
 
 # Each runs the tests whose outcome can depend on the server's version.
 test-postgres-%:

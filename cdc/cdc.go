@@ -99,7 +99,12 @@ type Relay interface {
 	Log
 	// Ask has a table copied again, unless a copy has begun after a position.
 	Ask(ctx context.Context, name table.Name, after table.Position, inOneView bool) error
+	// Probe has the capture commit all that the source has by now.
+	Probe(ctx context.Context) (Probe, error)
 }
+
+// Probe reports whether the capture has done so, and how far it is in the source's log.
+type Probe func(ctx context.Context) (answered bool, at table.Position, err error)
 
 // Shares is a capture's tables, in sets that are each a Relay of their own.
 type Shares interface {

@@ -38,6 +38,8 @@ type Job struct {
 	NewWriter func() Writer
 	// PartTime, if set, lets the job span views. A writer is then closed with the first range that ends after that time.
 	PartTime time.Duration
+	// Stays, if set, reports that the job must end in this view after all.
+	Stays func() bool
 	// Finished holds the parts from earlier views.
 	Finished []Part
 	// Progress and Done may be called from any goroutine. Done comes last, and exactly once.
@@ -153,7 +155,7 @@ func (run *running) report(more Progress) {
 }
 
 func (run *running) next() (number int, ok bool) {
-	if run.ctx.Err() != nil || run.PartTime > 0 && run.life.over() {
+	if run.ctx.Err() != nil || run.PartTime > 0 && run.life.over() && (run.Stays == nil || !run.Stays()) {
 		return 0, false
 	}
 	number, ok = <-run.waiting

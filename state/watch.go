@@ -41,10 +41,15 @@ const (
 // WatchLife is how long a daemon keeps a watch whose asker is silent.
 const WatchLife = 2 * time.Minute
 
+// AnswerPatience is how long a daemon may take to show that it is alive. One that was killed has left no word of that.
+const AnswerPatience = 20 * time.Second
+
 // Answer holds the tables whose journal has every change since the start.
 type Answer struct {
 	Format int          `json:"format"`
 	Tables []table.Name `json:"tables"`
+	// StoppedAt is set if a worker's journal ends there, because no capture is running.
+	StoppedAt table.Position `json:"stopped-at,omitempty"`
 }
 
 func (s *Store) answerFile(id, name string) string {
@@ -54,13 +59,14 @@ func (s *Store) answerFile(id, name string) string {
 var answerNames = map[Step]string{Start: "started.json", Report: "report.json"}
 
 // Answer answers a step. journal is nil but for a report.
-func (s *Store) Answer(ctx context.Context, watch Watch, tables []table.Name, journal io.Reader) error {
+func (s *Store) Answer(ctx context.Context, watch Watch, answer Answer, journal io.Reader) error {
 	if journal != nil {
 		if err := storage.WriteFrom(ctx, s.checkpoints.Files, s.answerFile(watch.ID, "journal"), journal); err != nil {
 			return err
 		}
 	}
-	data, err := json.Marshal(Answer{format, tables})
+	answer.Format = format
+	data, err := json.Marshal(answer)
 	if err == nil {
 		err = s.checkpoints.Files.PutNew(ctx, s.answerFile(watch.ID, answerNames[watch.Step]), data)
 	}

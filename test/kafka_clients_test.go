@@ -1,16 +1,24 @@
 package test
 
 import (
+	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/json"
+	"fmt"
+	"net/http"
 	"os/exec"
 	"regexp"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"time"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
+	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/tailrace-cdc/tailrace/internal/testlab"
 )
@@ -131,4 +139,37 @@ func TestKafkaOverTLSAndSASL(t *testing.T) {
 		f.once()
 		f.equal("t")
 	}
+}
+
+func TestKafkaSignsForMSKAsTheAWSSDKDoes(t *testing.T) {
+	t.Parallel()
+	cluster, err := kfake.NewCluster(kfake.NumBrokers(1))
+	require.NoError(t, err)
+	t.Cleanup(cluster.Close)
+	var sent atomic.Pointer[[]byte]
+	cluster.ControlKey(kmsg.SASLHandshake.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		cluster.KeepControl()
+		return request.ResponseKind(), nil, request.(*kmsg.SASLHandshakeRequest).Mechanism == "AWS_MSK_IAM"
+	})
+	cluster.ControlKey(kmsg.SASLAuthenticate.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		cluster.KeepControl()
+		sent.Store(&request.(*kmsg.SASLAuthenticateRequest).SASLAuthBytes)
+		response := request.ResponseKind().(*kmsg.SASLAuthenticateResponse)
+		response.SASLAuthBytes = []byte(`{"version":"2020_10_22","request-id":"1"}`)
+		return response, nil, true
+	})
+	start(t, "AWS_ACCESS_KEY_ID=key", "AWS_SECRET_ACCESS_KEY=secret", "AWS_SESSION_TOKEN=token", "AWS_REGION=eu-west-1",
+		"check", "--kafka", cluster.ListenAddrs()[0], "--kafka-sasl", "aws-msk-iam", "--kafka-tls=false").exits(0)
+
+	var fields map[string]string
+	require.NoError(t, json.Unmarshal(*sent.Load(), &fields))
+	at, err := time.Parse("20060102T150405Z", fields["x-amz-date"])
+	require.NoError(t, err)
+	request, err := http.NewRequest(http.MethodGet, "https://127.0.0.1/?Action=kafka-cluster:Connect&X-Amz-Expires="+fields["x-amz-expires"], nil)
+	require.NoError(t, err)
+	keys := aws.Credentials{AccessKeyID: "key", SecretAccessKey: "secret", SessionToken: "token"}
+	signed, _, err := v4.NewSigner().PresignHTTP(t.Context(), keys, request, fmt.Sprintf("%x", sha256.Sum256(nil)), "kafka-cluster", "eu-west-1", at)
+	require.NoError(t, err)
+	require.Len(t, fields["x-amz-signature"], 64)
+	require.Contains(t, signed, "X-Amz-Signature="+fields["x-amz-signature"])
 }

@@ -2,6 +2,7 @@ package test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -198,4 +199,51 @@ func TestKafkaFeedsSeveralLakesAndShowsTheirLag(t *testing.T) {
 	other.stop()
 	capture.stop()
 	f.equal("t", "quiet")
+}
+
+func TestKafkaLongCopyRenewsItsView(t *testing.T) {
+	for name, renews := range map[string]bool{"body IS NULL": true, "body IS NOT NULL": false} { // the log leaves an unchanged body out
+		t.Run(name, func(t *testing.T) {
+			f := newPostgres(t).using(throughKafka)
+			f.exec(movingRows, "VACUUM t")
+			gate := newGate(t, "range", 4)
+			capture := f.capture(gate.variable, "-m", "1", "--renew-after", "1us").logs(1, atFailpoint)
+			views := capture.count("new view")
+			require.GreaterOrEqual(t, views, 3)
+			f.exec("UPDATE t SET n = 1 WHERE (id > 23500 OR id BETWEEN 2000 AND 4000) AND " + name)
+			f.await("SELECT confirmed_flush_lsn >= '"+f.value("SELECT pg_current_wal_lsn()")+"' FROM pg_replication_slots WHERE NOT temporary", "true")
+			gate.open()
+			capture.streams(1)
+			f.worker("X=").streams(1).stop()
+			f.equal("t")
+			require.Equal(t, 1, capture.stop().count("msg=copied"))
+			require.Equal(t, renews, capture.count("new view") > views)
+		})
+	}
+}
+
+func TestKafkaVerifyRaisesNoFalseAlarm(t *testing.T) {
+	t.Parallel()
+	s := sources[0]
+	f := s.start(t).using(throughKafka)
+	f.exec("CREATE TABLE quiet (id int PRIMARY KEY, v int)", "INSERT INTO quiet VALUES (1, 1), (2, 2)")
+	stopWriting := s.write(f, seed(t)+3)
+	capture := f.capture("X=", "--commit-interval", "1h").streams(len(workloadTables) + 1) // only a probe has it commit
+	worker := f.worker("X=").streams(len(workloadTables) + 1)
+	f.unlogged("UPDATE quiet SET v = 0 WHERE id = 2")
+	eventually(t, func() error { // a table's share is checkpointed after it has logged that it streams
+		if found := f.start("verify").ends(); strings.Count(found.stdout.String(), "not compared") > 0 {
+			return errors.New(found.stdout.String())
+		}
+		return nil
+	})
+	found := f.start("verify", "--repair").exits(3, "quiet: different: id=2", "quiet: the pipeline will copy it again")
+	require.Equal(t, len(workloadTables), strings.Count(found.stdout.String(), "all equal"))
+	worker.logs(len(workloadTables)+2, "msg=streaming")
+	f.verified()
+	require.Positive(t, stopWriting())
+
+	capture.stop()
+	f.exec("DELETE FROM quiet")
+	f.start("verify", "--table", "quiet").exits(3, "2 extra", "the pipeline is stopped")
 }

@@ -59,7 +59,7 @@ func (f *fleet) pause(i int, step string) {
 	taken := strings.Count(f.logged(), "taking a share")
 	eventually(f.t, func() error {
 		if strings.Count(f.logged(), "taking a share") == taken {
-			return fmt.Errorf("nobody has taken over from worker %d", i)
+			return fmt.Errorf("nobody has taken over from worker %d:\n%s", i, strings.Join(regexp.MustCompile(`.* a share.*`).FindAllString(f.logged(), -1), "\n"))
 		}
 		return nil
 	})

@@ -83,7 +83,7 @@ func TestVerifyRaisesNoFalseAlarmUnderWrites(t *testing.T) {
 			require.Equal(t, 1, p.count("copied again"))
 
 			f.exec("DELETE FROM quiet")
-			f.start("verify").exits(3, "2 extra", "no tailrace run is watching")
+			f.start("verify").exits(3, "2 extra", "the pipeline is stopped")
 			require.Empty(t, filesUnder(t, filepath.Join(f.dest, "_tailrace", "answers")))
 		})
 	}

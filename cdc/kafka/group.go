@@ -78,7 +78,7 @@ func (g *Group) Join(ctx context.Context, lake string, gain, lose func(shares []
 	}
 	client, err := g.cluster.Connect(
 		kgo.ConsumerGroup(g.name), kgo.ConsumeTopics(control), kgo.DisableAutoCommit(), kgo.ConsumeResetOffset(kgo.NewOffset().AtEnd()),
-		kgo.Balancers(newBalancer()), kgo.SessionTimeout(g.timeout), kgo.HeartbeatInterval(min(g.timeout/6, 3*time.Second)),
+		kgo.Balancers(newBalancer()), kgo.SessionTimeout(g.timeout), kgo.RebalanceTimeout(g.timeout), kgo.HeartbeatInterval(min(g.timeout/6, 3*time.Second)),
 		kgo.OnPartitionsAssigned(tell(gain)), kgo.OnPartitionsRevoked(tell(lose)), kgo.OnPartitionsLost(tell(lose)))
 	if err != nil {
 		return problem.New("the group cannot be joined: %v", err).Fix("check --worker-timeout")

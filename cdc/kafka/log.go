@@ -56,7 +56,18 @@ func (l *log) Now(ctx context.Context) (table.Position, error) {
 }
 
 func (l *log) Ask(ctx context.Context, name table.Name, after table.Position, inOneView bool) error {
-	return l.cluster.Ask(ctx, kafka.Request{Tables: []table.Name{name}, After: placeOf(after).sequence, ByWorker: true, InOneView: inOneView})
+	_, err := l.cluster.Ask(ctx, kafka.Request{Tables: []table.Name{name}, After: placeOf(after).sequence, ByWorker: true, InOneView: inOneView})
+	return err
+}
+
+func (l *log) Probe(ctx context.Context) (cdc.Probe, error) {
+	offset, err := l.cluster.Ask(ctx, kafka.Request{Probe: true})
+	return func(ctx context.Context) (bool, table.Position, error) {
+		var checkpoint struct{ Position table.Position }
+		head, _, err := l.catalog.Read(ctx)
+		_ = json.Unmarshal(head.Checkpoint, &checkpoint) // there is none if the topics are gone
+		return head.Requests > offset, checkpoint.Position, err
+	}, err
 }
 
 // originOf describes a table by its schema, which is all that decoding it takes.

@@ -17,7 +17,7 @@ func (a *app) captureCommand() *cobra.Command {
 		},
 		flags: [][]string{
 			sourceFlags, tableFlags, kafkaFlags, logFlags,
-			{"topic-partitions", "topic-replicas", "mappers", "split-by", "boundary-query", "state-dir", "once", "commit-interval"},
+			{"topic-partitions", "topic-replicas", "mappers", "split-by", "boundary-query", "state-dir", "once", "commit-interval", "renew-after"},
 		},
 		needs:    []string{"source", "kafka"},
 		captures: always,

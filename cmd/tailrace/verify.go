@@ -25,7 +25,7 @@ func (a *app) verifyCommand() *cobra.Command {
 			Use:   "verify --source URL --dest DIR",
 			Short: "Compare every value of the source and the lake",
 			Long: "Compare every value of the source and the lake, and print the keys that are missing, extra or different.\n" +
-				"It exits with 3 if there are any. While tailrace run is running, the source may be written meanwhile.",
+				"It exits with 3 if there are any. While the pipeline is running, the source may be written meanwhile.",
 			Example: "  tailrace verify --source postgres://app@db/shop --dest ./lake\n" +
 				"  tailrace verify --config shop.yaml --table orders --repair",
 		},
@@ -105,7 +105,7 @@ func summarize(r verify.Result) string {
 			humanize.Comma(r.Counts[verify.Missing]), humanize.Comma(r.Counts[verify.Extra]), humanize.Comma(r.Counts[verify.Different]))
 	}
 	if r.Differs() && r.Unwatched != "" {
-		summary += fmt.Sprintf(" (no tailrace run is watching, so this includes what has changed since %s)", r.Unwatched)
+		summary += fmt.Sprintf(" (the pipeline is stopped, so this includes what has changed since %s)", r.Unwatched)
 	}
 	return summary
 }

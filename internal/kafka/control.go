@@ -93,8 +93,10 @@ func UnmarshalAside(value []byte) (a Aside, err error) {
 }
 
 // Request asks for tables to be copied again, unless a copy has begun since After.
+// Or it is a probe, which is done once the capture has committed all that the source had when it was read.
 type Request struct {
 	Format int          `json:"format"`
+	Probe  bool         `json:"probe,omitempty"`
 	Tables []table.Name `json:"resync"`
 	After  Sequence     `json:"after"`
 	// ByWorker reports that no person asked. InOneView has the copy read at one position.
@@ -102,14 +104,14 @@ type Request struct {
 	InOneView bool `json:"in-one-view,omitempty"`
 }
 
-// Ask sends a request to the capture.
-func (c *Cluster) Ask(ctx context.Context, request Request) error {
+// Ask sends a request to the capture, and returns its offset.
+func (c *Cluster) Ask(ctx context.Context, request Request) (offset int64, err error) {
 	request.Format = Format
-	value, err := json.Marshal(request)
-	if err == nil {
-		err = c.client.ProduceSync(ctx, &kgo.Record{Topic: c.Prefix + Requests, Value: value}).FirstErr()
+	record := &kgo.Record{Topic: c.Prefix + Requests}
+	if record.Value, err = json.Marshal(request); err == nil {
+		err = c.client.ProduceSync(ctx, record).FirstErr()
 	}
-	return c.Explain("ask for a copy", err)
+	return record.Offset, c.Explain("send the capture a request", err)
 }
 
 // Unmarshal reads a record whose value is JSON with a format.

@@ -25,22 +25,6 @@ func (d Destination) States(ctx context.Context) ([]*state.Store, error) {
 	return []*state.Store{store}, nil
 }
 
-// Overview is ReadState for a command that only reads. For a lake that workers merge into it has all shares' tables, and no daemon.
-func (d Destination) Overview(ctx context.Context) (*state.Store, error) {
-	overview, err := d.ReadState(ctx)
-	if err != nil {
-		return nil, err
-	}
-	stores, err := d.States(ctx)
-	for _, store := range stores {
-		if share := store.Current; state.IsShare(share.Pipeline) {
-			overview.Current.Tables = append(overview.Current.Tables, share.Tables...)
-			overview.Current.Position = "the last merge"
-		}
-	}
-	return overview, err
-}
-
 // keepers returns the state that a command is about, which must exist.
 func (p *Pipeline) keepers(ctx context.Context) (keepers []state.Keeper, err error) {
 	if p.Topics != nil {

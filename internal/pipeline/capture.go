@@ -92,6 +92,23 @@ func (s topicEnd) beginCopy(ctx context.Context, r *replica, t *cdc.Table) (err 
 	return nil
 }
 
+// topicWriter keeps each part that it has written.
+type topicWriter struct {
+	snapshot.Writer
+	keep func(snapshot.Part) error
+}
+
+func (s *session) newTopicWriter(job *copyJob, view snapshot.View) snapshot.Writer {
+	return topicWriter{job.topic.NewWriter(job.began), func(part snapshot.Part) error { return s.keepPart(job, view, part, nil) }}
+}
+
+func (w topicWriter) Close(ctx context.Context, part snapshot.Part) error {
+	if err := w.Writer.Close(ctx, part); err != nil {
+		return err
+	}
+	return w.keep(part)
+}
+
 func (topicEnd) endCopy(*copyJob, snapshot.View, *result) {}
 
 func (s topicEnd) catchUp(ctx context.Context, done *result, event cdc.Event) error {
@@ -105,6 +122,9 @@ func (s topicEnd) take(ctx context.Context, r *replica, changes *cdc.Changes) er
 	case err != nil || r.Phase == state.Streaming:
 		return err
 	case r.job != nil:
+		if len(changes.Unchanged) > 0 {
+			r.copy.partial.Store(true)
+		}
 		return r.job.spool.append(cdc.Event{Changes: changes})
 	}
 	return s.catchUp(ctx, &result{replay: r.replay, topic: r.topic}, cdc.Event{Changes: changes})
@@ -154,7 +174,10 @@ func (s topicEnd) commit(ctx context.Context, ready []*replica, started time.Tim
 		}
 	}
 	reachIf(len(ready) > 0, "written")
-	err := s.checkpoint(ctx)
+	err := s.answerProbes(ctx)
+	if err == nil {
+		err = s.checkpoint(ctx)
+	}
 	if err == nil {
 		s.logCommit(tables, changes, started)
 	}

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tailrace-cdc/tailrace/cdc"
@@ -31,6 +32,8 @@ type copyJob struct {
 	rows   *merge.Copy
 	topic  sinks.Topic
 	began  table.Position
+	// partial reports changes that lack values. Workers cannot fetch those from the source, so they need the rows of one view.
+	partial atomic.Bool
 	// view is set if the log has brought it.
 	view snapshot.View
 	// exact has the table read at one position. partTime is 0 for one that must be read in one view.
@@ -55,6 +58,9 @@ type copyJob struct {
 func (s *session) newCopy(ctx context.Context, r *replica, t *cdc.Table) {
 	r.follow(t, nil)
 	r.copy = &copyJob{job: s.newJob(ctx, r), schema: t.Schema, started: time.Now(), resumed: r.Copy, exact: len(t.Schema.Key) == 0 || r.inOneView}
+	if !r.copy.exact && s.relay == nil {
+		r.copy.partTime = partIntervals * s.CommitInterval
+	}
 }
 
 func (s lakeEnd) beginCopy(ctx context.Context, r *replica, t *cdc.Table) error {
@@ -68,9 +74,6 @@ func (s lakeEnd) beginCopy(ctx context.Context, r *replica, t *cdc.Table) error 
 func (s lakeEnd) copyTo(ctx context.Context, r *replica, t *cdc.Table, target lake.Version) {
 	s.newCopy(ctx, r, t)
 	r.lakeColumns, r.copy.target, r.copy.rows = target.Schema.Columns, target, s.workspace().NewCopy(target, true)
-	if !r.copy.exact && s.relay == nil {
-		r.copy.partTime = partIntervals * s.CommitInterval
-	}
 }
 
 func (s *session) copyTables(ctx context.Context, jobs []*copyJob) {
@@ -114,7 +117,8 @@ func (s *session) copyInView(ctx context.Context, jobs []*copyJob) (unfinished [
 		if !errors.Is(cause, snapshot.ErrExpired) {
 			job.setbacks++
 		}
-		keepsRanges := problem.IsTransient(cause) && len(job.finished) > 0 && job.partTime > 0 && (!s.Once || job.setbacks < attempts)
+		// A topic cannot give back the rows of a broken range.
+		keepsRanges := problem.IsTransient(cause) && len(job.finished) > 0 && job.topic == nil && (!s.Once || job.setbacks < attempts)
 		if job.ctx.Err() != nil || !keepsRanges && !errors.Is(cause, snapshot.ErrExpired) {
 			s.abandon(job, cause)
 			return
@@ -143,7 +147,7 @@ func (s *session) copyInView(ctx context.Context, jobs []*copyJob) (unfinished [
 				}
 			})
 		if one.PartTime, one.Finished = job.partTime, slices.Clone(job.finished); job.topic != nil {
-			one.NewWriter = func() snapshot.Writer { return job.topic.NewWriter(job.began) }
+			one.Stays, one.NewWriter = job.partial.Load, func() snapshot.Writer { return s.newTopicWriter(job, view) }
 		}
 		copies = append(copies, one)
 	}

@@ -42,12 +42,13 @@ type Destination struct {
 func (d Destination) ReadState(ctx context.Context) (*state.Store, error) {
 	store, err := state.Open(ctx, d.Store)
 	if err == nil && store.Exists() {
-		err = problem.List{}.With(d.checkKind(store.Current.Lake)).Err()
+		err = d.CheckKind(store.Current.Lake)
 	}
 	return store, err
 }
 
-func (d Destination) checkKind(kind string) *problem.Problem {
+// CheckKind refuses a checkpoint's kind of lake if it is another.
+func (d Destination) CheckKind(kind string) error {
 	if kind == d.Kind {
 		return nil
 	}

@@ -57,6 +57,9 @@ func (s *session) keepPart(job *copyJob, view snapshot.View, part snapshot.Part,
 		}
 	}
 	job.finished, job.setbacks = append(job.finished, part), 0
+	if job.topic != nil { // it is not saved
+		return nil
+	}
 	select {
 	case s.parts <- finishedPart{savedPart{part, files}, job, job.low}:
 	case <-job.ctx.Done():

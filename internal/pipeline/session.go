@@ -55,6 +55,7 @@ type session struct {
 
 	requests []state.Request // taken up, but not yet in a checkpoint
 	watches  map[string]*watch
+	probes   probes
 	// retained reports that the source logs no table in vain.
 	retained bool
 	// unmeasured is the size of the changes applied since memory was last measured.
@@ -178,7 +179,7 @@ func (s *session) roundDue() bool {
 		finished = finished && (s.rests(r) || s.publishable(r))
 		busy = busy || r.busy
 	}
-	return finished && !busy || elapsed >= s.rest && (finished || swapWaits || len(s.requests) > 0 || s.watchWaits())
+	return finished && !busy || elapsed >= s.rest && (finished || swapWaits || len(s.requests)+len(s.probes.taken) > 0 || s.watchWaits())
 }
 
 // rests reports whether a table does not follow the log, and has no copy due that this session could make.
@@ -216,7 +217,9 @@ func (s *session) poll(ctx context.Context) error {
 
 func (s *session) takeRequests(ctx context.Context) error {
 	resyncs, steps, err := s.state.Requests(ctx)
-	if err == nil && !s.Once {
+	if err == nil && s.Topics != nil {
+		err = s.takeProbes(ctx, steps)
+	} else if err == nil && !s.Once {
 		err = s.takeSteps(ctx, steps)
 	}
 	if err != nil || len(s.requests) > 0 {

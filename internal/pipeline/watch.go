@@ -25,6 +25,9 @@ type watch struct {
 	heard time.Time
 	// goal is where the journal must reach before it is reported.
 	goal table.Position
+	// A worker has a probe for that, and stoppedAt if no capture answers.
+	probe     sentProbe
+	stoppedAt table.Position
 
 	// mu guards the rest, since tables are folded side by side. tables is nil until the journal has begun.
 	mu     sync.Mutex
@@ -33,7 +36,7 @@ type watch struct {
 	out    *bufio.Writer
 }
 
-func (s *session) takeSteps(ctx context.Context, steps []state.Request) (err error) {
+func (s *session) takeSteps(ctx context.Context, steps []state.Request) error {
 	slices.SortFunc(steps, func(a, b state.Request) int { return cmp.Compare(a.Watch.Step, b.Watch.Step) })
 	for _, request := range steps {
 		asked, w := *request.Watch, s.watches[request.Watch.ID]
@@ -41,27 +44,26 @@ func (s *session) takeSteps(ctx context.Context, steps []state.Request) (err err
 		case asked.Step == state.Start && w == nil:
 			s.watches[asked.ID] = &watch{Watch: asked, heard: time.Now()}
 		case w != nil:
-			if w.heard, w.Step = time.Now(), max(w.Step, asked.Step); asked.Step == state.Report && w.goal == "" {
-				w.goal, err = s.log.Now(ctx)
-			}
+			w.heard, w.Step = time.Now(), max(w.Step, asked.Step)
 		case asked.Step == state.Report: // an earlier session had the journal
-			s.answer(ctx, asked, nil, nil)
-		}
-		if err != nil {
-			return err
+			s.answer(ctx, asked, state.Answer{}, nil)
 		}
 	}
 	for _, w := range s.watches {
 		if w.Step == state.End || time.Since(w.heard) > state.WatchLife {
 			s.endWatch(w)
+		} else if w.Step == state.Report && w.goal == "" {
+			if err := s.aim(ctx, w); err != nil {
+				return err
+			}
 		}
 	}
 	return s.state.Done(ctx, steps...)
 }
 
 // answer only warns, since the asker tries again.
-func (s *session) answer(ctx context.Context, asked state.Watch, tables []table.Name, journal io.Reader) {
-	if err := s.files.Answer(ctx, asked, tables, journal); err != nil {
+func (s *session) answer(ctx context.Context, asked state.Watch, answer state.Answer, journal io.Reader) {
+	if err := s.files.Answer(ctx, asked, answer, journal); err != nil {
 		slog.Warn("a verify could not be answered", "cause", err)
 	}
 }
@@ -99,7 +101,7 @@ func (s *session) beginWatch(ctx context.Context, w *watch) (err error) {
 			s.journal(r)
 		}
 	}
-	s.answer(ctx, state.Watch{ID: w.ID, Step: state.Start}, w.names(), nil)
+	s.answer(ctx, state.Watch{ID: w.ID, Step: state.Start}, state.Answer{Tables: w.names()}, nil)
 	return nil
 }
 
@@ -138,7 +140,7 @@ func (s *session) journal(r *replica) {
 
 func (s *session) report(ctx context.Context, w *watch) error {
 	for r := range w.tables {
-		if r.busy { // DDL may have changed rows that the source has shown
+		if r.busy || r.early { // DDL may have changed rows that the source has shown
 			s.unwatch(r)
 		} else if r.rows != nil && r.safe != s.at { // another watch keeps it from being committed
 			if err := s.tolerate(ctx, r, r.rows.Spill(ctx)); err != nil {
@@ -150,7 +152,7 @@ func (s *session) report(ctx context.Context, w *watch) error {
 	if err := w.out.Flush(); err != nil {
 		return err
 	}
-	s.answer(ctx, w.Watch, w.names(), io.NewSectionReader(w.file, 0, 1<<62))
+	s.answer(ctx, w.Watch, state.Answer{Tables: w.names(), StoppedAt: w.stoppedAt}, io.NewSectionReader(w.file, 0, 1<<62))
 	return nil
 }
 

@@ -76,7 +76,7 @@ func (p *Pipeline) checkMerge(ctx context.Context) (problem.List, error) {
 	}
 	merged, err := state.ReadMerge(ctx, p.Store)
 	if merged.ID != "" {
-		problems = problems.With(p.checkKind(merged.Lake))
+		problems = problems.With(problem.From(p.CheckKind(merged.Lake)))
 	}
 	return problems, err
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"log/slog"
 	"slices"
 	"sync"
 
@@ -26,6 +25,7 @@ type subject struct {
 	Result
 	schema *table.Schema
 	phase  state.Phase
+	daemon *daemon
 
 	number   int
 	head     lake.Version
@@ -53,29 +53,19 @@ func (t *subject) fail(cause error) {
 // comparison is one reading of source and lake.
 type comparison struct {
 	*Verifier
-	store    *state.Store
+	daemons  daemons
 	subjects []*subject
 	ledger   *ledger
-	watch    *watch // nil if no daemon is writing
 }
 
 func (c *comparison) run(ctx context.Context) (err error) {
-	var streaming []table.Name
-	for _, t := range c.subjects {
-		if t.phase == state.Streaming {
-			streaming = append(streaming, t.Name)
-		}
+	err = c.daemons.startWatches(ctx, c.Remote)
+	watching := c.daemons.watching()
+	for _, d := range watching {
+		defer d.watch.close(ctx, true)
 	}
-	before := c.store.Current
-	if before.Running && len(streaming) > 0 {
-		if c.watch, err = startWatch(ctx, c.store, streaming, c.Remote); err != nil {
-			return err
-		} else if c.watch == nil {
-			slog.Warn("tailrace run does not answer, so what it has yet to copy counts as different")
-		} else {
-			defer c.watch.close(ctx, true)
-			c.dropUnwatched()
-		}
+	if err != nil {
+		return err
 	}
 	if err := c.pinVersions(ctx); err != nil || len(c.subjects) == 0 {
 		return err
@@ -84,26 +74,18 @@ func (c *comparison) run(ctx context.Context) (err error) {
 	readers, reading := errgroup.WithContext(ctx)
 	readers.Go(func() error { return c.readSource(reading) })
 	readers.Go(func() error {
-		if err := c.readLake(reading); err != nil || c.watch == nil {
+		if err := c.readLake(reading); err != nil {
 			return err
 		}
-		return c.watch.tell(reading, state.Release)
+		return storage.Each(watching, func(d *daemon) error { return d.watch.tell(reading, state.Release) })
 	})
 	if err := readers.Wait(); err != nil || !slices.ContainsFunc(c.ledger.balances[:], func(balance uint64) bool { return balance != 0 }) {
 		return err
 	}
-	if err := c.accountForChanges(ctx, before); err != nil {
+	if err := storage.Each(c.daemons, func(d *daemon) error { return d.accountForChanges(ctx, c) }); err != nil {
 		return err
 	}
 	return c.judge(ctx)
-}
-
-func (c *comparison) dropUnwatched() {
-	for _, t := range c.subjects {
-		if t.phase == state.Streaming && (c.watch == nil || !slices.Contains(c.watch.tables, t.Name)) {
-			t.fail(errUnsettled)
-		}
-	}
 }
 
 // pinVersions chooses the lake's versions, which must be older than the view of the source.
@@ -138,30 +120,9 @@ func (c *comparison) pin(ctx context.Context, t *subject) (err error) {
 	case t.head.Schema != nil && table.SameColumns(t.head.Schema.Columns, t.schema.Columns):
 		t.contents, err = c.Sink.Contents(ctx, t.head)
 	default:
-		t.Cause, t.passing = "the lake has other columns, or was made with other --type, --exclude-column or --columns", c.watch != nil
+		t.Cause, t.passing = "the lake has other columns, or was made with other --type, --exclude-column or --columns", t.daemon.watch != nil
 	}
 	return err
-}
-
-// accountForChanges reads the journal, and leaves to another comparison the tables that have changed with none.
-func (c *comparison) accountForChanges(ctx context.Context, before state.Checkpoint) error {
-	if c.watch == nil {
-		err := c.store.Reload(ctx)
-		if now := c.store.Current; now.Epoch != before.Epoch || now.Position != before.Position {
-			c.dropUnwatched()
-		}
-		return err
-	}
-	_, err := c.watch.ask(ctx, state.Watch{ID: c.watch.id, Step: state.Report}, state.WatchLife)
-	if c.dropUnwatched(); err != nil || len(c.watch.tables) == 0 {
-		return err
-	}
-	journal, err := c.store.OpenJournal(ctx, c.watch.id)
-	if err != nil {
-		return err
-	}
-	defer journal.Close()
-	return c.readJournal(journal)
 }
 
 func (c *comparison) found(t *subject, kind Kind, rows int64, label []byte) {

@@ -57,23 +57,28 @@ func (v *Verifier) Run(ctx context.Context) ([]Result, error) {
 	results := map[table.Name]Result{}
 	for pass, again := 1, true; again && pass <= comparisons; pass++ {
 		time.Sleep(time.Duration(pass-1) * time.Second)
-		store, err := v.Overview(ctx)
+		daemons, err := v.daemons(ctx)
 		if err != nil {
 			return nil, err
 		}
-		subjects, err := v.subjects(ctx, store.Current)
+		subjects, err := v.subjects(ctx, daemons)
 		if err != nil {
 			return nil, err
 		}
 		subjects = slices.DeleteFunc(subjects, func(t *subject) bool { return results[t.Name].Counts != nil })
-		c := &comparison{Verifier: v, store: store, subjects: slices.Clone(subjects)}
+		for _, t := range subjects {
+			if t.phase == state.Streaming {
+				t.daemon.streaming = append(t.daemon.streaming, t)
+			}
+		}
+		c := &comparison{Verifier: v, daemons: daemons, subjects: slices.Clone(subjects)}
 		if err := c.run(ctx); err != nil {
 			return nil, err
 		}
 		again = false
 		for _, t := range subjects {
-			if t.phase == state.Streaming && c.watch == nil {
-				t.Unwatched = store.Current.Position
+			if t.phase == state.Streaming {
+				t.Unwatched = t.daemon.stoppedAt()
 			}
 			if t.passing && pass < comparisons {
 				again = true
@@ -85,20 +90,21 @@ func (v *Verifier) Run(ctx context.Context) ([]Result, error) {
 	return slices.SortedFunc(maps.Values(results), func(a, b Result) int { return a.Compare(b.Name) }), nil
 }
 
-func (v *Verifier) subjects(ctx context.Context, checkpoint state.Checkpoint) (subjects []*subject, err error) {
+func (v *Verifier) subjects(ctx context.Context, daemons daemons) (subjects []*subject, err error) {
 	described, problems, err := v.Snapshots.Tables(ctx)
 	if err != nil {
 		return nil, err
 	} else if problems.Err() != nil {
 		return nil, problems.Err()
 	}
-	followed, err := v.followed(ctx, checkpoint)
+	followed, err := v.followed(ctx, daemons)
 	if err != nil {
 		return nil, err
 	}
 	for _, source := range described {
-		saved := checkpoint.Table(source.Name)
-		t := &subject{Result: Result{Name: source.Name, Counts: map[Kind]int64{}}, schema: source.Schema, phase: saved.Phase}
+		daemon := daemons.keeping(source.Name)
+		saved := daemon.before.Table(source.Name)
+		t := &subject{Result: Result{Name: source.Name, Counts: map[Kind]int64{}}, schema: source.Schema, phase: saved.Phase, daemon: daemon}
 		switch {
 		case saved.Phase == state.Refreshed && !v.Tables.Names(t.Name): // it is behind by design
 			continue
@@ -106,7 +112,7 @@ func (v *Verifier) subjects(ctx context.Context, checkpoint state.Checkpoint) (s
 			t.fail(problem.New("it is parked: %s", saved.Problem.Cause).Fix("%s", saved.Problem.Remedy))
 		case saved.Phase == state.Copying:
 			t.fail(errUnsettled)
-			t.passing = checkpoint.Running
+			t.passing = daemon.before.Running
 		case followed[t.Name] != nil:
 			t.schema = followed[t.Name]
 		case source.Problem != nil:
@@ -130,15 +136,15 @@ func (v *Verifier) subjects(ctx context.Context, checkpoint state.Checkpoint) (s
 }
 
 // followed returns the streaming tables as the log carries them, which may be with fewer columns or another key.
-func (v *Verifier) followed(ctx context.Context, checkpoint state.Checkpoint) (map[table.Name]*table.Schema, error) {
-	if !checkpoint.Streams() {
+func (v *Verifier) followed(ctx context.Context, daemons daemons) (map[table.Name]*table.Schema, error) {
+	if !slices.ContainsFunc(daemons, func(d *daemon) bool { return d.before.Streams() }) {
 		return nil, nil
 	}
-	source, schemas := v.Changes(checkpoint.Pipeline), map[table.Name]*table.Schema{}
+	source, schemas := v.Changes(daemons[0].before.Pipeline), map[table.Name]*table.Schema{}
 	defer source.Close()
 	tables, err := source.Survey(ctx)
 	for _, t := range tables {
-		if checkpoint.Streaming(t.Name) {
+		if daemons.keeping(t.Name).before.Streaming(t.Name) {
 			schemas[t.Name] = t.Schema
 		}
 	}
@@ -147,12 +153,12 @@ func (v *Verifier) followed(ctx context.Context, checkpoint state.Checkpoint) (m
 
 // Repair has the tables that differ copied again: by the pipeline if that keeps them, and otherwise now.
 func (v *Verifier) Repair(ctx context.Context, results []Result) (resynced, copied []table.Name, err error) {
-	store, err := v.Overview(ctx)
+	daemons, err := v.daemons(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
 	for _, r := range results {
-		if r.Differs() && store.Current.Has(r.Name) {
+		if r.Differs() && daemons.keeping(r.Name).before.Has(r.Name) {
 			resynced = append(resynced, r.Name)
 		} else if r.Differs() {
 			copied = append(copied, r.Name)

@@ -12,9 +12,6 @@ import (
 	"github.com/tailrace-cdc/tailrace/state"
 )
 
-// firstPatience is how long a daemon may take to show that it is alive. One that was killed has left no word of that.
-const firstPatience = 20 * time.Second
-
 // watch is a daemon's journal of some tables, from the asking side.
 type watch struct {
 	id    string
@@ -23,8 +20,8 @@ type watch struct {
 	pause   time.Duration
 	stop    context.CancelFunc
 	beating sync.WaitGroup
-	// tables holds those that the journal has, as of the last answer.
-	tables []table.Name
+	// Answer is the last.
+	state.Answer
 	// mu guards the requests that may not have been taken.
 	mu   sync.Mutex
 	sent []state.Request
@@ -39,7 +36,7 @@ func startWatch(ctx context.Context, store *state.Store, tables []table.Name, re
 	var beat context.Context
 	beat, w.stop = context.WithCancel(ctx)
 	w.beating.Go(func() { w.keepOn(beat) })
-	answered, err := w.ask(ctx, state.Watch{ID: w.id, Step: state.Start, Tables: tables}, firstPatience)
+	answered, err := w.ask(ctx, state.Watch{ID: w.id, Step: state.Start, Tables: tables}, state.AnswerPatience)
 	if !answered {
 		w.close(ctx, err != nil)
 		return nil, err
@@ -73,7 +70,7 @@ func (w *watch) tell(ctx context.Context, step state.Step) error {
 
 // ask waits for an answer as long as the daemon keeps taking requests.
 func (w *watch) ask(ctx context.Context, step state.Watch, patience time.Duration) (answered bool, err error) {
-	w.tables = nil
+	w.Answer = state.Answer{}
 	epoch, asked := w.store.Current.Epoch, time.Now()
 	probe, err := w.send(ctx, step)
 	for probed := asked; err == nil; {
@@ -84,7 +81,7 @@ func (w *watch) ask(ctx context.Context, step state.Watch, patience time.Duratio
 		}
 		if answer, err := w.store.Answered(ctx, step); answer != nil || err != nil {
 			if err == nil {
-				w.tables = answer.Tables
+				w.Answer = *answer
 			}
 			return err == nil, err
 		}

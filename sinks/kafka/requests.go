@@ -32,11 +32,12 @@ func (i inbox) first() int64 {
 
 // Send implements state.Keeper.
 func (w *Writer) Send(ctx context.Context, request state.Request) (state.Request, error) {
-	return request, w.cluster.Ask(ctx, kafka.Request{Tables: request.Tables, After: w.head.Sequence})
+	_, err := w.cluster.Ask(ctx, kafka.Request{Tables: request.Tables, After: w.head.Sequence})
+	return request, err
 }
 
-// Requests implements state.Keeper. It leaves out the tables whose copy has begun since they were asked for.
-func (w *Writer) Requests(ctx context.Context) (resyncs, _ []state.Request, err error) {
+// Requests implements state.Keeper. It leaves out the tables whose copy has begun since they were asked for. Its steps are probes.
+func (w *Writer) Requests(ctx context.Context) (resyncs, probes []state.Request, err error) {
 	if !w.Exists() {
 		return nil, nil, nil
 	}
@@ -53,10 +54,12 @@ func (w *Writer) Requests(ctx context.Context) (resyncs, _ []state.Request, err 
 		one := &in.waiting[i]
 		if one.Tables = slices.DeleteFunc(slices.Clone(one.Tables), func(name table.Name) bool { return !w.needsCopy(name, one.Request) }); len(one.Tables) > 0 {
 			resyncs = append(resyncs, state.Request{Tables: one.Tables, ByWorker: one.ByWorker, InOneView: one.InOneView, Number: one.offset})
+		} else if one.Probe {
+			probes = append(probes, state.Request{Number: one.offset})
 		}
 	}
-	in.waiting = slices.DeleteFunc(in.waiting, func(one waiting) bool { return len(one.Tables) == 0 })
-	return resyncs, nil, err
+	in.waiting = slices.DeleteFunc(in.waiting, func(one waiting) bool { return len(one.Tables) == 0 && !one.Probe })
+	return resyncs, probes, err
 }
 
 func (w *Writer) needsCopy(name table.Name, request kafka.Request) bool {
