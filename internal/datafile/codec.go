@@ -22,6 +22,9 @@ const (
 	None   Codec = "none"
 )
 
+// Deflate is for Avro and text.
+const Deflate Codec = "deflate"
+
 var parquetCodecs = map[Codec]compress.Compression{
 	Zstd: compress.Codecs.Zstd, Snappy: compress.Codecs.Snappy, Gzip: compress.Codecs.Gzip, None: compress.Codecs.Uncompressed,
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"slices"
 
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/file"
@@ -20,11 +19,14 @@ type cursor struct {
 	chunk   file.ColumnChunkReader
 	list    bool
 	defined int16                    // the definition level of a value
+	empty   int16                    // and of a list with no elements
 	pages   []*metadata.PageLocation // those ahead, if the file has an offset index
 	row     int64
 
 	read        func() (levels int64, err error)
 	appendValue func(dst []byte, index int) []byte
+	// unfit is set by a value that no cell holds.
+	unfit error
 
 	definitions, repetitions [cursorLevels]int16
 	level, levels, value     int
@@ -37,32 +39,15 @@ func newCursor(source *file.Reader, group, leaf int, t table.Type) (*cursor, err
 		return nil, err
 	}
 	layout := chunk.Descriptor()
-	resized := t.Kind == table.Decimal && layout.PhysicalType() == parquet.Types.FixedLenByteArray && (t.Width() <= 8 || t.Width() != layout.TypeLength())
-	if _, physical := parquetType(t); physical != layout.PhysicalType() && !resized || t.List != (layout.MaxRepetitionLevel() == 1) {
+	stored := typeOf(layout)
+	if !reads(t, stored) {
 		return nil, fmt.Errorf("the file holds %s, which is not %s", layout.PhysicalType(), t)
 	}
-	c := &cursor{chunk: chunk, list: t.List, defined: layout.MaxDefinitionLevel()}
-	switch typed := chunk.(type) {
-	case *file.BooleanColumnChunkReader:
-		bind(c, typed.ReadBatchInPage, table.AppendBool)
-	case *file.Int32ColumnChunkReader:
-		bind(c, typed.ReadBatchInPage, table.AppendInt32)
-	case *file.Int64ColumnChunkReader:
-		bind(c, typed.ReadBatchInPage, table.AppendInt64)
-	case *file.Float32ColumnChunkReader:
-		bind(c, typed.ReadBatchInPage, table.AppendFloat)
-	case *file.Float64ColumnChunkReader:
-		bind(c, typed.ReadBatchInPage, table.AppendDouble)
-	case *file.ByteArrayColumnChunkReader:
-		bind(c, typed.ReadBatchInPage, func(dst []byte, value parquet.ByteArray) []byte { return table.AppendBytes(dst, value) })
-	case *file.FixedLenByteArrayColumnChunkReader:
-		bind(c, typed.ReadBatchInPage, func(dst []byte, value parquet.FixedLenByteArray) []byte {
-			if resized {
-				return appendDecimal(dst, t, value)
-			}
-			return append(dst, value...)
-		})
+	c := &cursor{chunk: chunk, list: t.List, defined: layout.MaxDefinitionLevel(), empty: layout.MaxDefinitionLevel() - 1}
+	if layout.SchemaNode().RepetitionType() == parquet.Repetitions.Optional {
+		c.empty--
 	}
+	c.bindValues(t, stored)
 	index, err := source.GetPageIndexReader().RowGroup(group)
 	if err != nil || index == nil {
 		return c, err
@@ -72,22 +57,6 @@ func newCursor(source *file.Reader, group, leaf int, t table.Type) (*cursor, err
 		c.pages = offsets.GetPageLocations()
 	}
 	return c, err
-}
-
-// appendDecimal appends the cell of a number in big-endian two's complement, of any length.
-func appendDecimal(dst []byte, t table.Type, number []byte) []byte {
-	start := len(dst)
-	for i := len(number) - t.Width(); i < len(number); i++ {
-		if i < 0 {
-			dst = append(dst, byte(int8(number[0])>>7))
-		} else {
-			dst = append(dst, number[i])
-		}
-	}
-	if t.Width() <= 8 {
-		slices.Reverse(dst[start:])
-	}
-	return dst
 }
 
 func bind[T any](c *cursor, read func(int64, []T, []int16, []int16) (int64, int, error), appendCell func([]byte, T) []byte) {
@@ -137,9 +106,9 @@ func (c *cursor) appendNext(dst []byte) ([]byte, error) {
 	case !c.list && definition == c.defined:
 		c.value++
 		return c.appendValue(dst, c.value-1), nil
-	case !c.list || definition < c.defined-2:
+	case !c.list || definition < c.empty:
 		return dst, nil
-	case definition == c.defined-2:
+	case definition == c.empty:
 		return append(dst, table.ListStart), nil
 	}
 	return c.appendElements(append(dst, table.ListStart), definition)

@@ -1,6 +1,7 @@
 package datafile
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -16,6 +17,15 @@ import (
 // ReadParquet reads columns, matched by field id, at the given ascending row numbers.
 // A column that the file lacks is NULL.
 func ReadParquet(in *io.SectionReader, columns []table.Column, rows iter.Seq[int64]) table.Rows {
+	return readParquet(in, columns, rows, false)
+}
+
+// ReadWholeParquet reads all rows of some of the columns that DescribeParquet gave.
+func ReadWholeParquet(in *io.SectionReader, columns []table.Column) table.Rows {
+	return readParquet(in, columns, nil, true)
+}
+
+func readParquet(in *io.SectionReader, columns []table.Column, rows iter.Seq[int64], byName bool) table.Rows {
 	return func(yield func(*table.Batch, error) bool) {
 		properties := parquet.NewReaderProperties(memory.DefaultAllocator)
 		properties.BufferedStreamEnabled = true // or each column's whole chunk is read at once
@@ -26,7 +36,14 @@ func ReadParquet(in *io.SectionReader, columns []table.Column, rows iter.Seq[int
 			yield(nil, err)
 			return
 		}
-		reader := groupReader{file: source, columns: columns, group: -1}
+		reader := groupReader{file: source, columns: columns, group: -1, byName: byName}
+		if rows == nil {
+			rows = func(yield func(int64) bool) {
+				for row := int64(0); row < source.NumRows() && yield(row); {
+					row++
+				}
+			}
+		}
 		defer reader.closeCursors()
 		batch := table.NewBatch(len(columns))
 		for row := range rows {
@@ -51,6 +68,7 @@ func ReadParquet(in *io.SectionReader, columns []table.Column, rows iter.Seq[int
 type groupReader struct {
 	file       *file.Reader
 	columns    []table.Column
+	byName     bool
 	group      int
 	start, end int64     // the rows of the group
 	cursors    []*cursor // nil where the file lacks the column
@@ -66,8 +84,8 @@ func (r *groupReader) appendRow(batch *table.Batch, row int64) error {
 		vector := &batch.Columns[i]
 		if cursor != nil {
 			var err error
-			if vector.Data, err = cursor.appendCell(vector.Data, row-r.start); err != nil {
-				return fmt.Errorf("column %s: %w", r.columns[i].Name, err)
+			if vector.Data, err = cursor.appendCell(vector.Data, row-r.start); err != nil || cursor.unfit != nil {
+				return fmt.Errorf("row %d, column %s: %w", row+1, r.columns[i].Name, cmp.Or(err, cursor.unfit))
 			}
 		}
 		vector.EndCell()
@@ -85,15 +103,20 @@ func (r *groupReader) openGroupOf(row int64) error {
 	r.closeCursors()
 	r.cursors = make([]*cursor, len(r.columns))
 	layout := r.file.MetaData().Schema
-	leaves := map[table.FieldID]int{}
+	numbered, named := map[table.FieldID]int{}, map[string]int{}
 	for leaf := range layout.NumColumns() {
-		leaves[table.FieldID(layout.ColumnRoot(leaf).FieldID())] = leaf
+		root := layout.ColumnRoot(leaf)
+		numbered[table.FieldID(root.FieldID())], named[root.Name()] = leaf, leaf
 	}
-	if _, unnumbered := leaves[-1]; unnumbered {
+	if _, unnumbered := numbered[-1]; unnumbered && !r.byName {
 		return errors.New("its columns have no field ids")
 	}
 	for i, column := range r.columns {
-		if leaf, ok := leaves[column.ID]; ok {
+		leaf, ok := numbered[column.ID]
+		if r.byName {
+			leaf, ok = named[column.Name]
+		}
+		if ok {
 			var err error
 			if r.cursors[i], err = newCursor(r.file, r.group, leaf, column.Type); err != nil {
 				return fmt.Errorf("column %s: %w", column.Name, err)

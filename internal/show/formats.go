@@ -9,42 +9,26 @@ import (
 	"github.com/mattn/go-runewidth"
 
 	"github.com/tailrace-cdc/tailrace/internal/console"
+	"github.com/tailrace-cdc/tailrace/internal/datafile"
 	"github.com/tailrace-cdc/tailrace/internal/table"
 )
 
 // csvPrinter tells NULL from the empty string as PostgreSQL does, by quoting the latter.
-type csvPrinter struct {
-	out     *bufio.Writer
-	columns []table.Column
-}
+type csvPrinter struct{ *datafile.TextWriter }
 
 func newCSV(out *bufio.Writer, columns []table.Column) printer {
-	names := make([]string, len(columns))
+	style := datafile.TextStyle{Delimiters: datafile.Delimiters{Separator: ",", Quote: `"`}, CSV: true}
+	header, names, values := table.NewBatch(len(columns)), []datafile.TextColumn{}, []datafile.TextColumn{}
 	for i, column := range columns {
-		names[i] = csvField(column.Name)
+		header.Columns[i].Append(table.AppendBytes(nil, []byte(column.Name)))
+		names = append(names, datafile.TextColumn{Append: func(dst, cell []byte) []byte { return append(dst, table.Bytes(cell)...) }})
+		values = append(values, datafile.TextColumn{Append: func(dst, cell []byte) []byte { return append(dst, column.Type.Format(cell)...) }})
 	}
-	out.WriteString(strings.Join(names, ",") + "\n")
-	return csvPrinter{out, columns}
+	csvPrinter{datafile.NewTextWriter(out, style, names)}.rows(header)
+	return csvPrinter{datafile.NewTextWriter(out, style, values)}
 }
 
-func csvField(text string) string {
-	if text != "" && !strings.ContainsAny(text, ",\"\r\n") {
-		return text
-	}
-	return `"` + strings.ReplaceAll(text, `"`, `""`) + `"`
-}
-
-func (p csvPrinter) row(cells [][]byte) {
-	for i, cell := range cells {
-		if i > 0 {
-			p.out.WriteByte(',')
-		}
-		if len(cell) > 0 {
-			p.out.WriteString(csvField(p.columns[i].Type.Format(cell)))
-		}
-	}
-	p.out.WriteByte('\n')
-}
+func (p csvPrinter) rows(batch *table.Batch) { _ = p.Write(batch) }
 
 func (csvPrinter) end(_, _ int64) {}
 
@@ -63,12 +47,14 @@ func newJSON(out *bufio.Writer, columns []table.Column) printer {
 	return p
 }
 
-func (p jsonPrinter) row(cells [][]byte) {
-	line := p.out.AvailableBuffer()
-	for i, cell := range cells {
-		line = p.columns[i].Type.AppendJSON(append(line, p.keys[i]...), cell)
+func (p jsonPrinter) rows(batch *table.Batch) {
+	for row := range batch.Len() {
+		line := p.out.AvailableBuffer()
+		for i, column := range p.columns {
+			line = column.Type.AppendJSON(append(line, p.keys[i]...), batch.Columns[i].Cell(row))
+		}
+		p.out.Write(append(line, "}\n"...))
 	}
-	p.out.Write(append(line, "}\n"...))
 }
 
 func (jsonPrinter) end(_, _ int64) {}
@@ -83,7 +69,7 @@ const (
 type grid struct {
 	out     *bufio.Writer
 	columns []table.Column
-	rows    [][]string
+	waiting [][]string
 	widths  []int
 }
 
@@ -99,28 +85,30 @@ func (g *grid) add(text func(column int) string) {
 		row[i] = runewidth.Truncate(console.Printable(fmt.Sprintf("%.*s", 2*widestCell, text(i))), widestCell, "…")
 		g.widths[i] = max(g.widths[i], runewidth.StringWidth(row[i]))
 	}
-	if g.rows = append(g.rows, row); len(g.rows) == gridRows {
+	if g.waiting = append(g.waiting, row); len(g.waiting) == gridRows {
 		g.flush()
 	}
 }
 
-func (g *grid) row(cells [][]byte) {
-	g.add(func(i int) string {
-		if len(cells[i]) == 0 {
+func (g *grid) rows(batch *table.Batch) {
+	for row := range batch.Len() {
+		g.add(func(i int) string {
+			if cell := batch.Columns[i].Cell(row); len(cell) > 0 {
+				return g.columns[i].Type.Format(cell)
+			}
 			return "NULL"
-		}
-		return g.columns[i].Type.Format(cells[i])
-	})
+		})
+	}
 }
 
 func (g *grid) flush() {
-	for _, row := range g.rows {
+	for _, row := range g.waiting {
 		for i := range row[:len(row)-1] {
 			row[i] = runewidth.FillRight(row[i], g.widths[i])
 		}
 		g.out.WriteString(strings.Join(row, "  ") + "\n")
 	}
-	g.rows = g.rows[:0]
+	g.waiting = g.waiting[:0]
 }
 
 func (g *grid) end(shown, total int64) {

@@ -36,8 +36,14 @@ type Selection struct {
 	Also []Pattern
 }
 
+// StagingPrefix begins the names of the tables that an export makes for itself. They are never selected.
+const StagingPrefix = "_tailrace_export_"
+
 // Has reports whether the table is selected.
 func (s Selection) Has(name Name) bool {
+	if strings.HasPrefix(name.Table, StagingPrefix) {
+		return false
+	}
 	matches := func(p Pattern) bool { return p.Matches(name) }
 	return (len(s.Include) == 0 || slices.ContainsFunc(s.Include, matches) || anyNames(s.Also, name)) && !slices.ContainsFunc(s.Exclude, matches)
 }

@@ -1,0 +1,210 @@
+package datafile
+
+import (
+	"encoding/binary"
+	"errors"
+	"slices"
+
+	"github.com/twmb/avro"
+
+	"github.com/tailrace-cdc/tailrace/internal/table"
+)
+
+var errDamaged = errors.New("the file is damaged")
+
+// datums is Avro's binary encoding, as far as it has not been read. After an error it yields zeros.
+type datums struct {
+	data []byte
+	err  error
+}
+
+func (d *datums) long() int64 {
+	value, size := binary.Varint(d.data)
+	if size <= 0 {
+		d.data, d.err = nil, errDamaged
+		return 0
+	}
+	d.data = d.data[size:]
+	return value
+}
+
+func (d *datums) take(size int64) (taken []byte) {
+	if size < 0 || size > int64(len(d.data)) {
+		d.data, d.err = nil, errDamaged
+		return make([]byte, 16)
+	}
+	taken, d.data = d.data[:size], d.data[size:]
+	return taken
+}
+
+func (d *datums) bytes() []byte { return d.take(d.long()) }
+
+// index reads which of some choices follows.
+func (d *datums) index(choices int) int {
+	i := d.long()
+	if i < 0 || i >= int64(choices) {
+		d.data, d.err, i = nil, errDamaged, 0
+	}
+	return int(i)
+}
+
+// each visits the items of an array or a map.
+func (d *datums) each(item func()) {
+	for count := d.long(); count != 0 && d.err == nil; count = d.long() {
+		if count < 0 {
+			count = -count
+			d.long() // their size
+		}
+		if count > int64(len(d.data)) {
+			d.data, d.err = nil, errDamaged
+		}
+		for ; count > 0 && d.err == nil; count-- {
+			item()
+		}
+	}
+}
+
+// avroValue reads one value, and appends its cell if it has a Type.
+type avroValue struct {
+	table.Type
+	read func(dst []byte) []byte
+}
+
+// values makes the readers of one schema's types.
+type values struct {
+	*datums
+	named map[string]avroValue
+}
+
+var avroTimes = map[string]struct {
+	kind      table.Kind
+	perSecond int64
+}{
+	"time-millis": {table.String, 1e3}, "time-micros": {table.String, 1e6},
+	"timestamp-millis": {table.TimestampTZ, 1e3}, "timestamp-micros": {table.TimestampTZ, 1e6}, "timestamp-nanos": {table.TimestampTZ, 1e9},
+	"local-timestamp-millis": {table.Timestamp, 1e3}, "local-timestamp-micros": {table.Timestamp, 1e6}, "local-timestamp-nanos": {table.Timestamp, 1e9},
+}
+
+func scalar(kind table.Kind, read func(dst []byte) []byte) avroValue {
+	return avroValue{table.Type{Kind: kind}, read}
+}
+
+func (v values) of(node *avro.SchemaNode) (value avroValue) {
+	if node.Name != "" {
+		defer func() { v.named[node.Name], v.named[node.Namespace+"."+node.Name] = value, value }()
+	}
+	switch node.Type {
+	case "null":
+		return scalar(table.String, func(dst []byte) []byte { return dst })
+	case "boolean":
+		return scalar(table.Bool, func(dst []byte) []byte { return table.AppendBool(dst, v.take(1)[0] != 0) })
+	case "float":
+		return scalar(table.Float, func(dst []byte) []byte { return table.AppendFloat(dst, table.Float32(v.take(4))) })
+	case "double":
+		return scalar(table.Double, func(dst []byte) []byte { return table.AppendDouble(dst, table.Float64(v.take(8))) })
+	case "int", "long":
+		return v.ofInteger(node)
+	case "string":
+		return scalar(table.String, func(dst []byte) []byte { return table.AppendBytes(dst, v.bytes()) })
+	case "bytes", "fixed":
+		return v.ofBytes(node)
+	case "enum":
+		symbols := append(slices.Clone(node.Symbols), "")
+		return scalar(table.String, func(dst []byte) []byte { return table.AppendBytes(dst, []byte(symbols[v.index(len(node.Symbols))])) })
+	case "union":
+		return v.ofUnion(node.Branches)
+	case "array":
+		return v.ofArray(v.of(node.Items))
+	case "map":
+		item := v.of(node.Values)
+		return avroValue{read: func(dst []byte) []byte {
+			v.each(func() { v.bytes(); item.read(nil) })
+			return dst
+		}}
+	case "record", "error":
+		fields := v.ofFields(node)
+		return avroValue{read: func(dst []byte) []byte {
+			for _, field := range fields {
+				field.read(nil)
+			}
+			return dst
+		}}
+	}
+	if earlier, ok := v.named[node.Type]; ok {
+		return earlier
+	}
+	return avroValue{read: func(dst []byte) []byte {
+		v.data, v.err = nil, errors.New("a record holds another of its own type")
+		return dst
+	}}
+}
+
+func (v values) ofFields(record *avro.SchemaNode) (fields []avroValue) {
+	for i := range record.Fields {
+		fields = append(fields, v.of(&record.Fields[i].Type))
+	}
+	return fields
+}
+
+func (v values) ofInteger(node *avro.SchemaNode) avroValue {
+	if unit, ok := avroTimes[node.LogicalType]; ok {
+		if node.Props["adjust-to-utc"] == false { // as Iceberg marks it
+			unit.kind = table.Timestamp
+		}
+		appendTime := timesIn(unit.perSecond, unit.kind, &v.err)
+		return scalar(unit.kind, func(dst []byte) []byte { return appendTime(dst, v.long()) })
+	} else if node.Type == "long" {
+		return scalar(table.Long, func(dst []byte) []byte { return table.AppendInt64(dst, v.long()) })
+	}
+	value := scalar(table.Int, func(dst []byte) []byte { return table.AppendInt32(dst, int32(v.long())) })
+	if node.LogicalType == "date" {
+		value.Kind = table.Date
+	}
+	return value
+}
+
+func (v values) ofBytes(node *avro.SchemaNode) avroValue {
+	next := v.bytes
+	if node.Type == "fixed" {
+		next = func() []byte { return v.take(int64(node.Size)) }
+	}
+	if t := decimalType(node.Precision, node.Scale); node.LogicalType == "decimal" {
+		return avroValue{t, func(dst []byte) []byte { return appendDecimal(dst, t, next()) }}
+	} else if node.LogicalType == "uuid" && node.Size == 16 {
+		return scalar(table.String, func(dst []byte) []byte { return appendUUID(dst, next()) })
+	}
+	return scalar(table.Binary, func(dst []byte) []byte { return table.AppendBytes(dst, next()) })
+}
+
+// ofUnion has a Type if only one branch is not null.
+func (v values) ofUnion(nodes []avro.SchemaNode) (union avroValue) {
+	branches, typed := make([]avroValue, len(nodes)+1), 0
+	branches[len(nodes)] = v.of(&avro.SchemaNode{Type: "null"})
+	for i := range nodes {
+		if branches[i] = v.of(&nodes[i]); nodes[i].Type != "null" {
+			union.Type, typed = branches[i].Type, typed+1
+		}
+	}
+	if typed != 1 {
+		union.Type = table.Type{}
+	}
+	union.read = func(dst []byte) []byte { return branches[v.index(len(nodes))].read(dst) }
+	return union
+}
+
+func (v values) ofArray(item avroValue) (list avroValue) {
+	if item.Kind != 0 && !item.List {
+		list.Type, list.List = item.Type, true
+	}
+	list.read = func(dst []byte) []byte {
+		dst = append(dst, table.ListStart)
+		v.each(func() {
+			start := len(dst)
+			if dst = item.read(append(dst, table.Element)); len(dst) == start+1 {
+				dst[start] = table.NullElement
+			}
+		})
+		return dst
+	}
+	return list
+}
