@@ -36,12 +36,15 @@ linters:
             - pkg: github.com/tailrace-cdc/tailrace/internal/console
             - pkg: github.com/tailrace-cdc/tailrace/internal/show
             - pkg: github.com/tailrace-cdc/tailrace/internal/verify
+            - pkg: github.com/tailrace-cdc/tailrace/internal/export
+            - pkg: github.com/tailrace-cdc/tailrace/internal/dataset
         only-open-knows-implementations:
           files: ["$all", "!**/internal/open/*.go", "!**/sinks/iceberg/**"]
           deny:
             - pkg: github.com/tailrace-cdc/tailrace/snapshot/
             - pkg: github.com/tailrace-cdc/tailrace/cdc/
             - pkg: github.com/tailrace-cdc/tailrace/sinks/
+            - pkg: github.com/tailrace-cdc/tailrace/internal/export/
         only-cmd-opens:
           files: ["$all", "!**/cmd/**"]
           deny:

@@ -25,14 +25,14 @@ test:
 test-all: $(OTHER_POSTGRES:%=test-%) $(OTHER_MYSQL:%=test-%)
 	@$(TOOL) $(SERVERS) trino spark kerberos gcs azurite >/dev/null
 	TESTLAB_ALL=true $(TEST) ./...
-	CGO_ENABLED=1 $(TEST) -race ./test -run 'EveryVersion/(postgres|mysql$$)|EveryLake/(local$$|local-parquet|s3-rest)|DuringACompaction|LostTable|OthersStream|RestartIs|Renews|AmidDDL/(postgres|mariadb)$$|FalseAlarm/postgres|KafkaKills/postgres$$|LoggedButInvisible/mysql$$'
+	CGO_ENABLED=1 $(TEST) -race ./test -run 'EveryVersion/(postgres|mysql$$)|EveryLake/(local$$|local-parquet|s3-rest)|DuringACompaction|LostTable|OthersStream|RestartIs|Renews|AmidDDL/(postgres|mariadb)$$|FalseAlarm/postgres|KafkaKills/postgres$$|ExportIsAll|LoggedButInvisible/mysql$$'
 
 # Each runs the tests whose outcome can depend on the server's version.
 test-postgres-%:
-	TESTLAB_POSTGRES=postgres-$* $(TEST) ./test -run 'Kills/postgres$$|Role|PostgresSchema/iceberg|Postgres(Folds|Changes|Interrupted|Types|Ranges|Generated|Table|Lost|Failover|BackfillO)'
+	TESTLAB_POSTGRES=postgres-$* $(TEST) ./test -run 'Kills/postgres$$|Role|PostgresSchema/iceberg|Export(Modes|IsAll|Calls)/postgres|Postgres(Export|Folds|Changes|Interrupted|Types|Ranges|Generated|Table|Lost|Failover|BackfillO)'
 
 test-mysql-%:
-	TESTLAB_MYSQL=mysql-$* $(TEST) ./test -run 'Kills/mysql$$|MySQL(Folds|Changes|Schema|Cascades|Interrupted|Types|Copy|Invisible|Transaction|Prepared|Lost|Ranges|Check)'
+	TESTLAB_MYSQL=mysql-$* $(TEST) ./test -run 'Kills/mysql$$|Export(Modes|IsAll|Calls|Names)/mysql|MySQL(Export|Folds|Changes|Schema|Cascades|Interrupted|Types|Copy|Invisible|Transaction|Prepared|Lost|Ranges|Check)'
 
 lint:
 	go vet ./...

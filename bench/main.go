@@ -30,8 +30,8 @@ type bench struct {
 
 func main() {
 	log.SetFlags(0)
-	if len(os.Args) > 2 && limits[os.Args[1]] != nil {
-		if err := limits[os.Args[1]](os.Args[2], os.Args[3:]); err != nil {
+	if len(os.Args) > 2 && programs[os.Args[1]] != nil {
+		if err := programs[os.Args[1]](os.Args[2], os.Args[3:]); err != nil {
 			log.Fatal(err)
 		}
 		return
@@ -49,8 +49,8 @@ func main() {
 	}
 }
 
-// limits holds the programs that do only the unavoidable part of a job, and the brokers. The benchmark runs itself as them.
-var limits = map[string]func(url string, queries []string) error{"discard-postgres": discardPostgres, "discard-mysql": discardMySQL, "serve-kafka": serveKafka}
+// programs holds those that do only the unavoidable part of a job, and the brokers. The benchmark runs itself as them.
+var programs = map[string]func(url string, queries []string) error{"discard-postgres": discardPostgres, "discard-mysql": discardMySQL, "serve-kafka": serveKafka}
 
 func (b *bench) run() (err error) {
 	if b.reader, err = testlab.PyIceberg(); err != nil {

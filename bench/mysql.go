@@ -25,7 +25,7 @@ type mysqlBench struct {
 }
 
 func (b *bench) mysql() error {
-	if !b.wants("mysql backfill", "mysql verify", "mysql changes") {
+	if !b.wants("mysql backfill", "mysql verify", "mysql export", "mysql changes") {
 		return nil
 	}
 	// The last three only make the load and the changes quicker to produce.
@@ -40,7 +40,7 @@ func (b *bench) mysql() error {
 	if _, err := m.query("source bench/workloads/orders.mysql.sql"); err != nil {
 		return err
 	}
-	return errors.Join(b.group("mysql backfill", m.backfill), b.group("mysql verify", m.verify), b.group("mysql changes", m.follow))
+	return errors.Join(b.group("mysql backfill", m.backfill), b.group("mysql verify", m.verify), b.group("mysql export", m.export), b.group("mysql changes", m.follow))
 }
 
 func (m *mysqlBench) client(program string, arguments ...string) *exec.Cmd {
@@ -58,12 +58,14 @@ func (m *mysqlBench) query(statements string) ([]string, error) {
 	return strings.Fields(string(output)), nil
 }
 
-func (m *mysqlBench) checksums() (map[string]int64, error) {
+func (m *mysqlBench) checksums() (map[string]int64, error) { return m.checksumsOf("orders") }
+
+func (m *mysqlBench) checksumsOf(table string) (map[string]int64, error) {
 	names, sums := checksumList(map[string]string{
 		"%s": "order_id customer_id is_gift", "FLOOR(%s * 1e2 + 0.25e0)": "total discount", "DATEDIFF(%s, '1970-01-01')": "ship_date",
 		"TIMESTAMPDIFF(MICROSECOND, '1970-01-01', %s)": "created_at updated_at", "LENGTH(%s) * 100 + INSTR(%[1]s, '1')": "status email address note",
 	})
-	values, err := m.query("SELECT " + sums + " FROM orders")
+	values, err := m.query("SELECT " + sums + " FROM " + table)
 	return zipChecksums(names, values), err
 }
 

@@ -40,7 +40,7 @@ func execute(arguments []string) int {
 		SilenceUsage:  true,
 	}
 	root.SetFlagErrorFunc(explainFlag)
-	root.AddCommand(a.runCommand(), a.backfillCommand(), a.captureCommand(), a.mergeCommand(),
+	root.AddCommand(a.runCommand(), a.backfillCommand(), a.captureCommand(), a.mergeCommand(), a.exportCommand(),
 		a.checkCommand(), a.verifyCommand(), a.showCommand(), a.momentCommand(), a.resyncCommand(), a.dropCommand())
 	root.SetArgs(arguments)
 	err := root.ExecuteContext(ctx)

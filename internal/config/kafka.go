@@ -18,10 +18,7 @@ const mostPartitions = 10_000
 func (s *Settings) defineKafka(flags *pflag.FlagSet) {
 	k := &s.Kafka
 	k.Prefix, k.Partitions, s.WorkerTimeout = "tailrace", 4, 45*time.Second
-	flags.Var(value{list: true, set: func(text string) error {
-		k.Brokers = append(k.Brokers, splitList(text)...)
-		return nil
-	}}, "kafka", "Kafka's `brokers`, as HOST:PORT separated by commas")
+	flags.Var(names(&k.Brokers), "kafka", "Kafka's `brokers`, as HOST:PORT separated by commas")
 	flags.Var(value{initial: k.Prefix, set: func(text string) error {
 		if k.Prefix = text; !kafka.IsPrefix(text) {
 			return errors.New("it must be up to 99 letters, digits, dots, hyphens and underscores")

@@ -30,6 +30,7 @@ type Settings struct {
 	Lake
 	Kafka         kafka.Options
 	WorkerTimeout time.Duration
+	Export        Export
 
 	Config string
 	JSON   bool
@@ -46,6 +47,7 @@ func New() *Settings {
 	s.defineCatalog(s.flags)
 	s.defineTables(s.flags)
 	s.defineKafka(s.flags)
+	s.defineExport(s.flags)
 	s.flags.StringVar(&s.Config, "config", "", "read settings from this YAML `file`")
 	s.flags.BoolVar(&s.JSON, "json", false, "print results and logs as JSON")
 	return s
@@ -53,7 +55,7 @@ func New() *Settings {
 
 func (s *Settings) defineSource(flags *pflag.FlagSet) {
 	flags.StringVar(&s.Source, "source", "", "the database, as a `URL` such as postgres://user@host/shop")
-	flags.StringVar(&s.Password, "password", "", "the source's `password`; a file or the environment is safer")
+	flags.StringVar(&s.Password, "password", "", "the database's `password`; a file or the environment is safer")
 	flags.StringVar(&s.PasswordFile, "password-file", "", "read the password from this `file`")
 	flags.BoolVarP(&s.PasswordPrompt, "password-prompt", "P", false, "ask for the password")
 	flags.Var(patterns(&s.Tables.Include), "table", "a table's `name` or a glob, with or without a schema; repeats (default all tables)")
@@ -79,10 +81,7 @@ func (s *Settings) defineCopy(flags *pflag.FlagSet) {
 	flags.StringVar(&s.BoundaryQuery, "boundary-query", "", "`SQL` for the least and greatest value of the --split-by column")
 	flags.StringVar(&s.Where, "where", "", "copy only the rows that meet this `condition`")
 	flags.StringVar(&s.Query, "query", "", "copy the result of this `SQL` into the one --table")
-	flags.Var(value{list: true, set: func(text string) error {
-		s.Columns = append(s.Columns, splitList(text)...)
-		return nil
-	}}, "columns", "copy only these `columns`, separated by commas")
+	flags.Var(names(&s.Columns), "columns", "copy only these `columns`, separated by commas")
 }
 
 // AddFlags gives a command the named settings as flags.
@@ -107,6 +106,13 @@ func (v value) Type() string          { return "string" }
 func isList(flag *pflag.Flag) bool {
 	v, _ := flag.Value.(value)
 	return v.list
+}
+
+func names(into *[]string) value {
+	return value{list: true, set: func(text string) error {
+		*into = append(*into, splitList(text)...)
+		return nil
+	}}
 }
 
 func patterns(into *[]table.Pattern) value {

@@ -76,6 +76,11 @@ func (s *Server) dial(ctx context.Context, secure bool) (*Conn, error) {
 				options.SetTLSConfig(s.tls)
 			}
 			options.UnsetCapability(mysql.CLIENT_QUERY_ATTRIBUTES) // which would change the form of a query
+			for i := 0; s.writes && i < len(writerCapabilities); i++ {
+				if err := options.SetCapability(writerCapabilities[i]); err != nil {
+					return err
+				}
+			}
 			return options.SetCollation("utf8mb4_general_ci")
 		})
 	return c, err

@@ -27,6 +27,7 @@ type Server struct {
 	user, password   string
 	tls              *tls.Config
 	tlsOptional      bool
+	writes           bool
 }
 
 var knownParameters = []string{"user", "password", "socket", "sslmode", "sslca", "sslcert", "sslkey"}
@@ -37,7 +38,7 @@ func NewServer(address dburl.URL, password string) (*Server, error) {
 	for name, values := range address.Query() {
 		plain := strings.NewReplacer("-", "", "_", "").Replace(strings.ToLower(name))
 		if parameters[plain] = values[0]; !address.JDBC && !slices.Contains(knownParameters, plain) {
-			return nil, problem.New("the source URL has a parameter named %s", name).Fix("use only socket, ssl-mode, ssl-ca, ssl-cert and ssl-key")
+			return nil, problem.New("the URL has a parameter named %s", name).Fix("use only socket, ssl-mode, ssl-ca, ssl-cert and ssl-key")
 		}
 	}
 	saved := readOptionFile()
@@ -62,7 +63,7 @@ func NewServer(address dburl.URL, password string) (*Server, error) {
 		s.network, s.address = "unix", socket
 	}
 	if err := s.setTLS(strings.ReplaceAll(strings.ToLower(mode), "-", "_"), address.Hostname(), parameters); err != nil {
-		return nil, problem.New("the source URL has bad TLS settings: %v", err).
+		return nil, problem.New("the URL has bad TLS settings: %v", err).
 			Fix("use ssl-mode=disabled, preferred, required, verify_ca or verify_identity, and PEM files for ssl-ca, ssl-cert and ssl-key")
 	}
 	return s, nil

@@ -58,6 +58,8 @@ type Session struct {
 	server *Server
 	// Bulk gives the connection a large read buffer.
 	Bulk bool
+	// AsUser leaves the role's search path, time zone and row security in force, for its triggers, defaults and queries.
+	AsUser bool
 
 	mu   sync.Mutex
 	conn *pgx.Conn
@@ -86,7 +88,13 @@ func (s *Session) Begin(ctx context.Context, begin string) (pgx.Tx, error) {
 				return nil, err
 			}
 		}
-		tx, err := s.conn.BeginTx(ctx, pgx.TxOptions{BeginQuery: begin + setStatements("SET LOCAL", sessionSettings(s.conn.PgConn()))})
+		settings := sessionSettings(s.conn.PgConn())
+		for _, name := range []string{"search_path", "TimeZone", "row_security", "lock_timeout"} {
+			if s.AsUser {
+				delete(settings, name)
+			}
+		}
+		tx, err := s.conn.BeginTx(ctx, pgx.TxOptions{BeginQuery: begin + setStatements("SET LOCAL", settings)})
 		if err == nil {
 			return tx, nil
 		}

@@ -29,6 +29,7 @@ type Type struct {
 	Length int
 	// Pristine reports that its values have always printed as they do now, as far as the type itself goes.
 	Pristine bool
+	Category string // typcategory
 }
 
 // Types holds the types of some columns, and all the types that those are made of.
@@ -44,7 +45,8 @@ SELECT t.oid::int8, t.typtype::text, t.typbasetype::int8,
 	ARRAY(SELECT e.enumlabel || ':' || e.xmin::text FROM pg_enum e WHERE e.enumtypid = t.oid ORDER BY e.oid)::text,
 	ARRAY(SELECT e.xmax::text::int8 FROM pg_enum e WHERE e.enumtypid = t.oid AND e.xmax::text <> '0'),
 	t.typlen, t.typtype <> 'c' AND NOT (t.typnamespace = 'pg_catalog'::regnamespace AND t.typname ~ '^(reg|aclitem)')
-		AND NOT EXISTS (SELECT FROM pg_enum e WHERE e.enumtypid = t.oid AND (e.xmin::text, e.cmin::text) <> (t.xmin::text, t.cmin::text))
+		AND NOT EXISTS (SELECT FROM pg_enum e WHERE e.enumtypid = t.oid AND (e.xmin::text, e.cmin::text) <> (t.xmin::text, t.cmin::text)),
+	t.typcategory::text
 FROM pg_type t WHERE t.oid = ANY ($1::int8[]::oid[])`
 
 // ReadTypes describes the types of columns.
