@@ -76,3 +76,6 @@ func (o Options) Check(inventory table.Inventory) problem.List {
 
 // ErrBoundaries is the problem of a BoundaryQuery of the wrong shape.
 var ErrBoundaries = problem.New("--boundary-query does not return two columns").Fix("select the least and the greatest value of the --split-by column")
+
+// GivenCuts returns Cuts as a plan holds them.
+func (o Options) GivenCuts() [][]string { return slices.Collect(slices.Chunk(o.Cuts, 1)) }

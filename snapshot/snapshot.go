@@ -19,12 +19,21 @@ type Options struct {
 	// Columns and Where narrow each table. Query stands in for the one table that Tables names.
 	Columns      []string
 	Where, Query string
+
+	// Cuts, unless nil, holds the integers at which SplitBy is cut.
+	Cuts []string
+	// Zone, if set, has the session be as a JDBC client's in that time zone. PostgreSQL is then in the zone, and a table has its
+	// inheritance children's rows. MySQL is in its own zone, so its TIMESTAMP cells are times on that clock.
+	Zone string
 }
 
 // Table is a table that a backfill would copy.
 type Table struct {
 	Name   table.Name
 	Schema *table.Schema
+	// Declared holds the source's name for each column's type, and Bytes an estimate of the table's size.
+	Declared []string
+	Bytes    int64
 	// Shape changes when the same rows would give other values.
 	Shape string
 	// Problem is why the table cannot be copied.

@@ -49,8 +49,12 @@ func (s *Server) Connect(ctx context.Context) (*Conn, error) {
 	if c.MariaDB {
 		timeouts = "max_statement_time = 0, idle_transaction_timeout = 0, idle_readonly_transaction_timeout = 0"
 	}
+	zone := "'+00:00'"
+	if s.OwnZone {
+		zone = "@@global.time_zone"
+	}
 	// The destination may be slow, so the server must not give up on sending. Locks are never waited for long.
-	err = c.Exec(ctx, "SET NAMES utf8mb4, time_zone = '+00:00', sql_mode = '', sql_quote_show_create = 1, autocommit = 1, sql_big_selects = 1, "+
+	err = c.Exec(ctx, "SET NAMES utf8mb4, time_zone = "+zone+", sql_mode = '', sql_quote_show_create = 1, autocommit = 1, sql_big_selects = 1, "+
 		"sql_select_limit = 18446744073709551615, net_write_timeout = 31536000, wait_timeout = 2147483, lock_wait_timeout = 5, "+timeouts,
 		"SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ")
 	if err != nil {

@@ -22,6 +22,8 @@ import (
 type Server struct {
 	// Database is where tables are looked for, unless it is empty.
 	Database string
+	// OwnZone leaves sessions in the server's time zone, and not in UTC.
+	OwnZone bool
 
 	network, address string
 	user, password   string

@@ -60,3 +60,13 @@ func (c *Conn) Script(ctx context.Context, statements string, calls bool) (outco
 	}
 	return outcomes, nil
 }
+
+// Eval returns all that a statement gives. The caller closes it.
+func (c *Conn) Eval(ctx context.Context, statement string) (*mysql.Result, error) {
+	defer c.closeOn(ctx)()
+	result, err := c.client.Execute(statement)
+	if err != nil {
+		return nil, c.failure(ctx, err)
+	}
+	return result, nil
+}

@@ -22,6 +22,24 @@ import (
 // Server is a database that can be connected to.
 type Server struct {
 	config *pgx.ConnConfig
+	zone   string
+}
+
+// InZone returns the server with sessions in a time zone, unless that is empty.
+func (s Server) InZone(zone string) *Server {
+	s.zone = zone
+	return &s
+}
+
+// ConnectAsClient opens a connection that has the role's settings, but for the zone and ISO dates.
+func (s *Server) ConnectAsClient(ctx context.Context) (*pgconn.PgConn, error) {
+	config := s.config.Config.Copy()
+	config.RuntimeParams["TimeZone"], config.RuntimeParams["DateStyle"] = cmp.Or(s.zone, "UTC"), "ISO"
+	conn, err := pgconn.ConnectConfig(ctx, config)
+	if err != nil {
+		return nil, s.explainConnect(err)
+	}
+	return conn, nil
 }
 
 // jdbcParameters maps the Java driver's parameters to libpq's. The others only tune that driver.
@@ -46,7 +64,7 @@ func NewServer(address dburl.URL, password string) (*Server, error) {
 	config.DefaultQueryExecMode = pgx.QueryExecModeExec // a pooler may not keep named statements
 	config.RuntimeParams["application_name"] = cmp.Or(config.RuntimeParams["application_name"], "tailrace")
 	config.RuntimeParams["client_encoding"] = "UTF8"
-	return &Server{config}, nil
+	return &Server{config: config}, nil
 }
 
 func fromJDBC(jdbc url.Values) url.Values {

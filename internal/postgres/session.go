@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strconv"
@@ -89,6 +90,7 @@ func (s *Session) Begin(ctx context.Context, begin string) (pgx.Tx, error) {
 			}
 		}
 		settings := sessionSettings(s.conn.PgConn())
+		settings["TimeZone"] = cmp.Or(s.server.zone, settings["TimeZone"])
 		for _, name := range []string{"search_path", "TimeZone", "row_security", "lock_timeout"} {
 			if s.AsUser {
 				delete(settings, name)

@@ -30,6 +30,7 @@ type Type struct {
 	// Pristine reports that its values have always printed as they do now, as far as the type itself goes.
 	Pristine bool
 	Category string // typcategory
+	Name     string
 }
 
 // Types holds the types of some columns, and all the types that those are made of.
@@ -46,7 +47,7 @@ SELECT t.oid::int8, t.typtype::text, t.typbasetype::int8,
 	ARRAY(SELECT e.xmax::text::int8 FROM pg_enum e WHERE e.enumtypid = t.oid AND e.xmax::text <> '0'),
 	t.typlen, t.typtype <> 'c' AND NOT (t.typnamespace = 'pg_catalog'::regnamespace AND t.typname ~ '^(reg|aclitem)')
 		AND NOT EXISTS (SELECT FROM pg_enum e WHERE e.enumtypid = t.oid AND (e.xmin::text, e.cmin::text) <> (t.xmin::text, t.cmin::text)),
-	t.typcategory::text
+	t.typcategory::text, t.typname
 FROM pg_type t WHERE t.oid = ANY ($1::int8[]::oid[])`
 
 // ReadTypes describes the types of columns.
@@ -101,6 +102,15 @@ func (types Types) underDomains(oid int64, typmod int32) (*Type, int32) {
 		typmod = max(typmod, t.Typmod)
 	}
 	return t, typmod
+}
+
+// Declared names a column's type under any domains, such as int4 or bit(1).
+func (types Types) Declared(column *Column) string {
+	t, typmod := types.underDomains(column.TypeOID, column.Typmod)
+	if t.OID == pgtype.BitOID {
+		return fmt.Sprintf("bit(%d)", typmod)
+	}
+	return t.Name
 }
 
 // Meaning returns text that changes when a type would print other values for the same stored bytes.

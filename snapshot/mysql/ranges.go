@@ -58,6 +58,9 @@ func (v *view) Plan(ctx context.Context, name table.Name) (plan *snapshot.Plan, 
 	p := v.plannerOf(t)
 	if plan = (&snapshot.Plan{Basis: p.basis(), Cuts: make([][]cut, 1)}); len(p.columns) == 0 {
 		return plan, nil
+	} else if v.options.Cuts != nil {
+		plan.Cuts[0] = v.options.GivenCuts()
+		return plan, nil
 	}
 	return plan, v.planner.Do(ctx, func(c *my.Conn) error {
 		p.conn = c

@@ -25,7 +25,9 @@ var _ snapshot.Source = (*Source)(nil)
 
 // New returns a source that is not yet connected.
 func New(server *my.Server, options snapshot.Options) *Source {
-	return &Source{server, server.NewSession(), options}
+	own := *server
+	own.OwnZone = options.Zone != ""
+	return &Source{&own, own.NewSession(), options}
 }
 
 // Close implements snapshot.Source.
@@ -54,8 +56,9 @@ func (s *Source) Tables(ctx context.Context) (tables []snapshot.Table, problems 
 		if unfit != nil {
 			described.Problem = unfit.In(t.Name)
 		} else {
-			described.Schema = layout.Schema
+			described.Schema, described.Bytes = layout.Schema, t.Bytes
 			for _, column := range columns {
+				described.Declared = append(described.Declared, column.Declared)
 				described.Shape += fmt.Sprintln(*column)
 			}
 		}
@@ -105,9 +108,14 @@ func columnOf(field *mysql.Field) *my.Column {
 	if field.Charset != binaryCollation {
 		column.Charset = "utf8mb4"
 	}
+	if column.Declared = column.Type; field.Type == mysql.MYSQL_TYPE_TINY {
+		column.Declared = fmt.Sprintf("tinyint(%d)", field.ColumnLength)
+	} else if field.Type == mysql.MYSQL_TYPE_BIT {
+		column.Declared = fmt.Sprintf("bit(%d)", field.ColumnLength)
+	}
 	// A decimal's length counts its sign and its point.
 	if column.Precision = int(field.ColumnLength) - min(column.Scale, 1) - 1; field.Flag&mysql.UNSIGNED_FLAG != 0 {
-		column.Declared, column.Precision = "unsigned", column.Precision+1
+		column.Declared, column.Precision = column.Declared+" unsigned", column.Precision+1
 	}
 	column.Precision = max(column.Precision, column.Scale, 1)
 	return column

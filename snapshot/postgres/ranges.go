@@ -21,7 +21,10 @@ func (v *view) Plan(ctx context.Context, name table.Name) (*snapshot.Plan, error
 		return nil, snapshot.ErrChanged
 	}
 	plan := &snapshot.Plan{Basis: v.basis(t), Cuts: make([][][]string, len(v.pieces(t)))}
-	if plan.Basis == whole {
+	if v.options.Cuts != nil {
+		plan.Cuts[0] = v.options.GivenCuts()
+	}
+	if plan.Basis == whole || v.options.Cuts != nil {
 		return plan, nil
 	}
 	return plan, v.read(ctx, v.planner, func(tx pgx.Tx) (err error) {
@@ -94,6 +97,9 @@ func (v *view) Ranges(name table.Name, plan *snapshot.Plan) (ranges []snapshot.R
 func (v *view) from(t *viewTable, member *pg.Relation) string {
 	if v.options.Query != "" {
 		return snapshot.Subquery(v.options.Query) + " q"
+	}
+	if v.options.Zone != "" {
+		return pg.Qualified(member.Name()) + " AS " + pg.Identifier(t.Table)
 	}
 	return member.From() + " AS " + pg.Identifier(t.Table)
 }

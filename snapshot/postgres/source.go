@@ -27,6 +27,7 @@ var _ snapshot.Source = (*Source)(nil)
 
 // New returns a source that is not yet connected.
 func New(server *pg.Server, options snapshot.Options) *Source {
+	server = server.InZone(options.Zone)
 	return &Source{server, server.NewSession(), options}
 }
 
@@ -78,7 +79,11 @@ func (s *Source) describe(catalog *pg.Catalog, relation *pg.Relation, key *pg.Ke
 		return described
 	}
 	described.Schema, described.Shape = layout.Schema, catalog.Types.Shape(columns)
+	for _, column := range columns {
+		described.Declared = append(described.Declared, catalog.Types.Declared(column))
+	}
 	for _, member := range relation.Family() {
+		described.Bytes += member.Bytes
 		described.Shape += fmt.Sprintln(member.OID, member.Attached)
 	}
 	return described
@@ -120,7 +125,7 @@ func (s *Source) readCatalog(ctx context.Context, tx pgx.Tx, read func() (*pg.Ca
 // searchPath returns the statement that lets users' own SQL find what it would find in psql.
 func (s *Source) searchPath() string {
 	if s.options.HasSQL() {
-		return "SET LOCAL search_path TO DEFAULT;"
+		return usersPath
 	}
 	return "SET LOCAL search_path = " + pg.ValueSearchPath + ";"
 }
