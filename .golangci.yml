@@ -38,6 +38,7 @@ linters:
             - pkg: github.com/tailrace-cdc/tailrace/internal/verify
             - pkg: github.com/tailrace-cdc/tailrace/internal/export
             - pkg: github.com/tailrace-cdc/tailrace/internal/dataset
+            - pkg: github.com/tailrace-cdc/tailrace/internal/sqoop
         only-open-knows-implementations:
           files: ["$all", "!**/internal/open/*.go", "!**/sinks/iceberg/**"]
           deny:

@@ -44,7 +44,7 @@ func (a *app) exportCommand() *cobra.Command {
 			}
 			password, err := a.SourcePassword()
 			if err == nil {
-				database, err = open.Target(e.To, password)
+				database, err = open.Target(e.To, password, false)
 			}
 			return err
 		},

@@ -25,13 +25,16 @@ const (
 	exitDiffers = 3
 )
 
-func main() { os.Exit(execute(config.TakeArguments()[1:])) }
+func main() { os.Exit(execute(config.TakeArguments())) }
 
 func execute(arguments []string) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 
+	if words, ok := sqoopWords(arguments); ok {
+		return runSqoop(ctx, words)
+	}
 	a := &app{Settings: config.New()}
 	root := &cobra.Command{
 		Use:           "tailrace",
@@ -41,8 +44,8 @@ func execute(arguments []string) int {
 	}
 	root.SetFlagErrorFunc(explainFlag)
 	root.AddCommand(a.runCommand(), a.backfillCommand(), a.captureCommand(), a.mergeCommand(), a.exportCommand(),
-		a.checkCommand(), a.verifyCommand(), a.showCommand(), a.momentCommand(), a.resyncCommand(), a.dropCommand())
-	root.SetArgs(arguments)
+		a.checkCommand(), a.verifyCommand(), a.showCommand(), a.momentCommand(), a.resyncCommand(), a.dropCommand(), sqoopCommand())
+	root.SetArgs(arguments[1:])
 	err := root.ExecuteContext(ctx)
 	a.close()
 	if err == nil {

@@ -17,8 +17,8 @@ import (
 
 const largestFile = 4 << 20
 
-// readText reads a file that a person has saved.
-func readText(flag, path string) (string, error) {
+// ReadText reads a file that a person has saved.
+func ReadText(flag, path string) (string, error) {
 	file, err := os.Open(path)
 	var data []byte
 	if err == nil {
@@ -35,7 +35,7 @@ func readText(flag, path string) (string, error) {
 }
 
 func (s *Settings) loadFile() error {
-	text, err := readText("config", s.Config)
+	text, err := ReadText("config", s.Config)
 	if err != nil {
 		return err
 	}

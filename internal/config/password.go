@@ -16,15 +16,9 @@ import (
 func (s *Settings) SourcePassword() (string, error) {
 	switch {
 	case s.PasswordPrompt:
-		fmt.Fprint(os.Stderr, "Password: ")
-		defer fmt.Fprintln(os.Stderr)
-		password, err := term.ReadPassword(int(os.Stdin.Fd()))
-		if err != nil {
-			return "", problem.New("there is no terminal to ask for the password on").Fix("use --password-file or TAILRACE_PASSWORD")
-		}
-		return string(password), nil
+		return AskPassword()
 	case s.PasswordFile != "":
-		text, err := readText("password-file", s.PasswordFile)
+		text, err := ReadText("password-file", s.PasswordFile)
 		password := strings.Trim(text, "\r\n")
 		if err == nil && (password == "" || strings.ContainsAny(password, "\r\n")) {
 			err = problem.New("%s does not hold exactly one line", s.PasswordFile).Fix("put only the password in it")
@@ -34,7 +28,18 @@ func (s *Settings) SourcePassword() (string, error) {
 	return s.Password, nil
 }
 
-const secretFlags = `--(?:password|kafka-password|catalog-token|catalog-credential|catalog-header)`
+// AskPassword reads one from the terminal.
+func AskPassword() (string, error) {
+	fmt.Fprint(os.Stderr, "Password: ")
+	defer fmt.Fprintln(os.Stderr)
+	password, err := term.ReadPassword(int(os.Stdin.Fd()))
+	if err != nil {
+		return "", problem.New("there is no terminal to ask for the password on").Fix("use --password-file or TAILRACE_PASSWORD")
+	}
+	return string(password), nil
+}
+
+const secretFlags = `--?(?:password|kafka-password|catalog-token|catalog-credential|catalog-header)`
 
 var secretFlag = regexp.MustCompile(`^` + secretFlags + `$`)
 
@@ -42,6 +47,7 @@ var passwordsInArgument = []*regexp.Regexp{
 	regexp.MustCompile(`(?s)^` + secretFlags + `=(.*)`),
 	regexp.MustCompile(`(?s)://[^:/]*:(.*)@`),
 	regexp.MustCompile(`(?i)[?&;]\w*password=([^&]*)`),
+	regexp.MustCompile(`(?is)^(?:-D)?[\w.-]+\.(?:secret\.key|password|token)=(.*)`), // a Hadoop property
 }
 
 var passwordInMessage = regexp.MustCompile(`(://[^:/\s]*:)\S*(@)|(?i:(password=))[^&\s]*`)

@@ -27,6 +27,20 @@ type Options struct {
 // One goroutine may use it.
 type Func func(dst, cell []byte) ([]byte, error)
 
+// Apply fills a vector with another's cells, or returns the row that cannot be converted.
+func (f Func) Apply(into, from *table.Vector) (row int, err error) {
+	into.Data, into.Ends = into.Data[:0], into.Ends[:0]
+	for row := range from.Ends {
+		if cell := from.Cell(row); len(cell) > 0 {
+			if into.Data, err = f(into.Data, cell); err != nil {
+				return row, err
+			}
+		}
+		into.EndCell()
+	}
+	return 0, nil
+}
+
 // New returns the conversion between two types, or nil if cells stay as they are.
 func (o Options) New(from, to table.Type) Func {
 	switch {

@@ -178,3 +178,16 @@ func Instant(micros int64, zone *time.Location) int64 {
 	hour, minute, second := at.Clock()
 	return time.Date(year, month, day, hour, minute, second, at.Nanosecond(), zone).UnixMicro()
 }
+
+// ClockOfMillis returns the conversion of milliseconds since 1970 to the text of their time of day.
+func (o Options) ClockOfMillis() Func {
+	toTimestamp := o.New(table.Type{Kind: table.Long}, table.Type{Kind: table.Timestamp})
+	return func(dst, cell []byte) ([]byte, error) {
+		timestamp, err := toTimestamp(nil, cell)
+		if err != nil {
+			return dst, err
+		}
+		_, clock := table.SplitInstant(table.Int64(timestamp))
+		return table.AppendBytes(dst, table.AppendClockText(nil, clock)), nil
+	}
+}

@@ -10,6 +10,9 @@ import (
 	"io"
 	"maps"
 
+	"github.com/dsnet/compress/bzip2"
+	"github.com/klauspost/compress/flate"
+
 	"github.com/tailrace-cdc/tailrace/internal/table"
 )
 
@@ -100,17 +103,25 @@ func (w *AvroWriter) useCodec(codec Codec) (name string, err error) {
 		}
 		return "snappy", err
 	case Gzip, Deflate:
-		deflater := newDeflater()
-		w.compress = func(dst, block []byte) []byte {
-			packed := bytes.NewBuffer(dst)
-			deflater.Reset(packed)
-			_, _ = deflater.Write(block) // a buffer takes all
-			_ = deflater.Close()
-			return packed.Bytes()
-		}
-		return "deflate", nil
+		deflater, err := flate.NewWriter(nil, deflateLevel)
+		w.compress = byStream(deflater, deflater.Reset)
+		return "deflate", err
+	case Bzip2:
+		sorter, err := bzip2.NewWriter(nil, nil)
+		w.compress = byStream(sorter, func(out io.Writer) { _ = sorter.Reset(out) }) // it never fails
+		return "bzip2", err
 	}
 	return "", fmt.Errorf("tailrace does not write Avro with %s", codec)
+}
+
+func byStream(stream io.WriteCloser, reset func(io.Writer)) compressor {
+	return func(dst, block []byte) []byte {
+		packed := bytes.NewBuffer(dst)
+		reset(packed)
+		_, _ = stream.Write(block) // a buffer takes all
+		_ = stream.Close()
+		return packed.Bytes()
+	}
 }
 
 func appendAvroBytes(dst, value []byte) []byte {

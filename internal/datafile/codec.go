@@ -22,8 +22,12 @@ const (
 	None   Codec = "none"
 )
 
-// Deflate is for Avro and text.
-const Deflate Codec = "deflate"
+// These are only for text, and the first two for Avro.
+const (
+	Deflate Codec = "deflate"
+	Bzip2   Codec = "bzip2"
+	LZ4     Codec = "lz4"
+)
 
 var parquetCodecs = map[Codec]compress.Compression{
 	Zstd: compress.Codecs.Zstd, Snappy: compress.Codecs.Snappy, Gzip: compress.Codecs.Gzip, None: compress.Codecs.Uncompressed,

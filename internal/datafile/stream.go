@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/klauspost/compress/flate"
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/zlib"
@@ -129,12 +128,4 @@ func (h *hadoopBlocks) readPiece() error {
 	}
 	h.lacking -= len(h.unread)
 	return nil
-}
-
-// deflateLevel is several times as fast as zlib's default, for files about a tenth larger.
-const deflateLevel = 3
-
-func newDeflater() *flate.Writer {
-	deflater, _ := flate.NewWriter(nil, deflateLevel) // the level is valid
-	return deflater
 }

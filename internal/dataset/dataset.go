@@ -4,6 +4,7 @@ package dataset
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"net/url"
 	"strings"
@@ -54,13 +55,16 @@ func OfTable(ctx context.Context, sink sinks.Sink, files storage.FileSystem, nam
 	return d, err
 }
 
+// ErrNoFiles is for a directory whose files are all hidden.
+var ErrNoFiles = problem.New("it holds no data file").Fix("check the path, and that the job which writes it has ended")
+
 // OfFiles returns a file, or those under a directory. As in Hadoop, names that begin with _ or . are left out.
 func OfFiles(ctx context.Context, files storage.FileSystem, location string) (*Dataset, error) {
 	d, whole := &Dataset{files: files}, Part{Location: location}
 	names, err := files.List(ctx, location)
 	if len(names) > 0 {
 		if err = d.walk(ctx, whole, names); err == nil && len(d.Parts) == 0 {
-			err = problem.New("%s holds no data file", whole.Name()).Fix("check the path, and that the job which writes it has ended")
+			err = fmt.Errorf("%s: %w", whole.Name(), ErrNoFiles)
 		}
 		return d, err
 	}

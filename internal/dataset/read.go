@@ -34,8 +34,7 @@ type Reader struct {
 	Part
 	// Sources describes the columns of Rows. It is empty for a file with nothing in it.
 	Sources []Source
-	// Unit is what places count: line or row.
-	Unit string
+	Format  datafile.Format
 
 	rows    iter.Seq2[Rows, error]
 	closers []func() error
@@ -43,7 +42,7 @@ type Reader struct {
 
 // Open reads enough of a file to know its columns.
 func (d *Dataset) Open(ctx context.Context, part Part, want Want) (*Reader, error) {
-	r := &Reader{Part: part, Unit: "row"}
+	r := &Reader{Part: part, Format: datafile.Parquet}
 	constants, own := part.constants(want)
 	err := d.open(ctx, r, want, own)
 	if err == nil && len(r.Sources) > 0 {
@@ -84,7 +83,8 @@ func (d *Dataset) open(ctx context.Context, r *Reader, want Want, own []int) err
 		return err
 	}
 	r.closers = append(r.closers, contents.Close)
-	switch in := bufio.NewReader(contents); datafile.FormatOf(in) {
+	in := bufio.NewReader(contents)
+	switch r.Format = datafile.FormatOf(in); r.Format {
 	case datafile.Text:
 		return r.openText(in, d.Text, want, own)
 	case datafile.Avro:
@@ -96,7 +96,7 @@ func (d *Dataset) open(ctx context.Context, r *Reader, want Want, own []int) err
 		r.rows = numbered(records.Rows(picked), next)
 		return err
 	default:
-		return problem.New("%s holds %s, which tailrace does not read in this form", r.Name(), datafile.FormatOf(in)).Fix("unpack it, or save it as delimited text, Avro or Parquet")
+		return problem.New("%s holds %s, which tailrace does not read in this form", r.Name(), r.Format).Fix("unpack it, or save it as delimited text, Avro or Parquet")
 	}
 }
 

@@ -31,10 +31,10 @@ type TextOptions struct {
 	Encoding encoding.Encoding
 	// Null is the one spelling of NULL in columns of text. If it is nil, an empty field and \N both are.
 	Null *string
-	// Sqoop reads as that does: every record is a row, fields may be missing or to spare, and a NULL may be quoted or escaped.
+	// Sqoop reads as that does: there is no header, fields may be missing or to spare unless Whole, and a NULL may be quoted or escaped.
 	// NullNonText is then its spelling in other columns.
-	Sqoop       bool
-	NullNonText string
+	Sqoop, Whole bool
+	NullNonText  string
 }
 
 // textRows turns a file's records into rows.
@@ -62,7 +62,7 @@ func (r *Reader) openText(contents io.Reader, o TextOptions, want Want, own []in
 	}
 	sample, err := in.Peek(sampleBytes)
 	whole := err == io.EOF //nolint:errorlint // a store's own error may wrap one
-	if r.Unit = "line"; err != nil && !whole {
+	if err != nil && !whole {
 		return err
 	} else if len(sample) == 0 {
 		return nil
@@ -112,7 +112,9 @@ func (t *textRows) rows(yield func(Rows, error) bool) {
 			syntax.Line = t.line()
 		}
 		isRow := err == nil && number >= t.shape.above
-		if isRow && !t.Sqoop {
+		if isRow && t.Sqoop {
+			isRow, err = t.vetAsSqoop(fields)
+		} else if isRow {
 			isRow, err = t.vet(fields)
 		}
 		if isRow {
@@ -163,6 +165,21 @@ func (t *textRows) vet(fields []datafile.Field) (isRow bool, err error) {
 		return false, refuse("repeats the header").Fix("remove it, or keep each file of a directory apart")
 	}
 	return true, nil
+}
+
+// vetAsSqoop lets all records have fields to spare, but not just some, which shows a separator inside a value.
+func (t *textRows) vetAsSqoop(fields []datafile.Field) (isRow bool, err error) {
+	if t.width == 0 {
+		if t.width = len(t.columns); !t.Whole {
+			t.width = max(t.width, len(fields))
+		}
+	}
+	blank := len(fields) == 1 && len(fields[0].Raw) == 0 && t.width > 1
+	if len(fields) > t.width || len(fields) < t.width && t.Whole {
+		return false, problem.New("%s, line %d has %d fields, not %d", t.Name(), t.line(), len(fields), t.width).
+			Fix("check the delimiters; if values hold them, write the files with --escaped-by or --hive-drop-import-delims")
+	}
+	return !blank, nil
 }
 
 func (t *textRows) add(batch *table.Batch, fields []datafile.Field) {

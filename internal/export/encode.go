@@ -9,6 +9,7 @@ import (
 	"strconv"
 
 	"github.com/tailrace-cdc/tailrace/internal/convert"
+	"github.com/tailrace-cdc/tailrace/internal/datafile"
 	"github.com/tailrace-cdc/tailrace/internal/dataset"
 	"github.com/tailrace-cdc/tailrace/internal/problem"
 	"github.com/tailrace-cdc/tailrace/internal/table"
@@ -55,6 +56,8 @@ func (e *export) newEncoder(file *dataset.Reader, index int, wire Wire, withOrig
 		f := field{Column: c, Field: wire.Field(c), index: i, from: file.Sources[i].Type, step: 1}
 		if f.convert = e.Convert.New(f.from, c.Type); c.Bits && f.from.Kind != table.Binary {
 			f.convert = e.toBits(f.from)
+		} else if c.Clock && e.Convert.EpochMillis && f.from == (table.Type{Kind: table.Long}) {
+			f.convert = e.Convert.ClockOfMillis()
 		}
 		for digits := c.Digits; digits >= 0 && digits < 6; digits++ {
 			f.step *= 10
@@ -138,7 +141,10 @@ func (enc *encoder) appendField(dst []byte, f *field, rows dataset.Rows, row int
 }
 
 func where(file *dataset.Reader, place int64) string {
-	return fmt.Sprintf("%s, %s %d", file.Name(), file.Unit, place)
+	if file.Format == datafile.Text {
+		return fmt.Sprintf("%s, line %d", file.Name(), place)
+	}
+	return fmt.Sprintf("%s, row %d", file.Name(), place)
 }
 
 func show(t table.Type, cell []byte) string {

@@ -41,6 +41,8 @@ type Options struct {
 	Stage   bool
 	Writers int
 	Convert convert.Options
+	// Sqoop has files fill all columns and have any others, and on MySQL matches AllowInsert by a unique key.
+	Sqoop bool
 }
 
 // Check refuses options that do not go together.
@@ -67,6 +69,8 @@ type Result struct {
 	Inserted int64 `json:"inserted"`
 	Updated  int64 `json:"updated"`
 	Deleted  int64 `json:"deleted"`
+	// Bytes is the size of the rows in memory.
+	Bytes int64 `json:"-"`
 }
 
 // ErrUnsettled means that the database could not be asked whether it has committed.
@@ -149,7 +153,7 @@ func (e *export) plan(ctx context.Context) (err error) {
 		return problem.New("deleting the rows of %s would also change those of %s, by its foreign key", e.target.Name, e.target.Cascades).
 			Fix("use --update-key with --update-mode allowinsert")
 	}
-	e.want = dataset.Want{Of: e.target.String(), Chosen: len(e.Columns) > 0 || e.Call != ""}
+	e.want = dataset.Want{Of: e.target.String(), Chosen: len(e.Columns) > 0 || e.Call != "" || e.Sqoop}
 	e.wanted = slices.DeleteFunc(slices.Clone(e.target.Columns), func(c *Column) bool {
 		if c.Generated {
 			e.want.Ignored = append(e.want.Ignored, c.Name)
@@ -179,10 +183,26 @@ func (e *export) plan(ctx context.Context) (err error) {
 	} else if len(e.columns) == 0 {
 		e.columns = e.wanted
 	}
+	if e.Sqoop && e.UpdateMode == AllowInsert && e.target.Unique != nil {
+		e.UpdateKey = e.uniqueKey()
+	}
 	if e.keys, err = e.find(e.columns, e.UpdateKey, "--update-key", "that is exported"); err == nil && len(e.keys) == len(e.columns) && e.UpdateMode != AllowInsert {
 		err = problem.New("no column is left to write").Fix("export more columns than --update-key names")
 	}
 	return err
+}
+
+// uniqueKey returns the one that UpdateKey names, or else the first that is exported, or none.
+func (e *export) uniqueKey() (chosen []string) {
+	within := func(key, names []string) bool {
+		return !slices.ContainsFunc(key, func(name string) bool { return dataset.Find(names, name) < 0 })
+	}
+	for _, key := range e.target.Unique {
+		if within(key, namesOf(e.columns)) && (chosen == nil || len(key) == len(e.UpdateKey) && within(key, e.UpdateKey)) {
+			chosen = key
+		}
+	}
+	return chosen
 }
 
 // columnsOf returns those that a file has, in the wanted order.

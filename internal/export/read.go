@@ -18,10 +18,11 @@ func (e *export) read(ctx context.Context, wire Wire, staged bool, visit func(*e
 	defer e.progress.CopyEnded(e.target.Name)
 	var mu sync.Mutex
 	progress := snapshot.Progress{Ranges: len(e.input.Parts)}
-	report := func(rows, files int) {
+	report := func(rows, bytes, files int) {
 		mu.Lock()
 		defer mu.Unlock()
 		progress.Rows, progress.RangesDone = progress.Rows+int64(rows), progress.RangesDone+files
+		e.result.Bytes += int64(bytes)
 		e.progress.Copying(e.target.Name, progress)
 	}
 	group, ctx := errgroup.WithContext(ctx)
@@ -48,7 +49,7 @@ func (e *export) read(ctx context.Context, wire Wire, staged bool, visit func(*e
 				return err
 			}
 			defer file.Close()
-			defer report(0, 1)
+			defer report(0, 0, 1)
 			enc, err := e.newEncoder(file, i, wire, staged)
 			if err != nil {
 				return err
@@ -60,7 +61,7 @@ func (e *export) read(ctx context.Context, wire Wire, staged bool, visit func(*e
 				if err != nil {
 					return err
 				}
-				report(rows.Len(), 0)
+				report(rows.Len(), rows.Size(), 0)
 			}
 			if err = awaitTurn(); err == nil {
 				close(done)

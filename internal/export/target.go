@@ -26,6 +26,8 @@ type Target struct {
 	Call string
 	// Cascades names a table whose rows change when the target's are deleted.
 	Cascades string
+	// Unique holds a MySQL table's unique keys, and is nil for any other target.
+	Unique [][]string
 	// UTC reports that this is the database's time zone.
 	UTC bool
 }
@@ -42,6 +44,8 @@ type Column struct {
 	Text, Required, Generated bool
 	// Bits reports bytes that an integer stands for too. Dated reports text in which the database would guess between day and month.
 	Bits, Dated bool
+	// Clock reports a time of day.
+	Clock bool
 	// Staged reports that writing it directly would change what the table's defaults and triggers do.
 	Staged bool
 	// Native is the Database's own.

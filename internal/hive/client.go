@@ -1,47 +1,66 @@
+// Package hive is the connections to a Hive metastore, and its plain tables.
 package hive
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"os/user"
+	"net"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/apache/thrift/lib/go/thrift"
 	metastore "github.com/beltran/gohive/hive_metastore"
 
+	"github.com/tailrace-cdc/tailrace/internal/hadoop"
 	"github.com/tailrace-cdc/tailrace/internal/problem"
 	"github.com/tailrace-cdc/tailrace/internal/storage"
+	"github.com/tailrace-cdc/tailrace/internal/table"
 )
 
-// client is a connection to one of the metastore's servers.
-type client struct {
+// Client is a connection to one of the metastore's servers.
+type Client struct {
 	*metastore.ThriftHiveMetastoreClient
 	transport thrift.TTransport
 }
 
-// pool lends connections.
-type pool struct {
+// Pool lends connections.
+type Pool struct {
 	addresses []string
-	user      string
+	// User is whom the metastore takes the caller for.
+	User string
 
 	mu   sync.Mutex
-	idle []client
+	idle []Client
 }
 
-func userName() string {
-	name := "tailrace"
-	if current, err := user.Current(); err == nil {
-		name = current.Username
+// NewPool returns one for servers that are listed as in hive.metastore.uris.
+func NewPool(list string) *Pool {
+	p := &Pool{User: hadoop.User()}
+	for address := range strings.SplitSeq(list, ",") {
+		address = strings.TrimSuffix(strings.TrimPrefix(strings.TrimSpace(address), "thrift://"), "/")
+		if _, _, err := net.SplitHostPort(address); err != nil {
+			address += ":9083"
+		}
+		p.addresses = append(p.addresses, address)
 	}
-	return cmp.Or(os.Getenv("HADOOP_USER_NAME"), name)
+	return p
 }
 
-// use calls f with a connection, which is kept unless f fails.
-func (p *pool) use(ctx context.Context, f func(client) error) error {
+// Get returns nil if there is no such table.
+func (c Client) Get(ctx context.Context, name table.Name) (*metastore.Table, error) {
+	reply, err := c.GetTableReq(ctx, &metastore.GetTableRequest{DbName: name.Namespace, TblName: name.Table, ID: -1})
+	if errors.As(err, new(*metastore.NoSuchObjectException)) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return reply.Table, nil
+}
+
+// Use calls f with a connection, which is kept unless f fails.
+func (p *Pool) Use(ctx context.Context, f func(Client) error) error {
 	c, err := p.take(ctx)
 	if err != nil {
 		return err
@@ -61,7 +80,7 @@ func (p *pool) use(ctx context.Context, f func(client) error) error {
 	return err
 }
 
-func (p *pool) take(ctx context.Context) (c client, err error) {
+func (p *Pool) take(ctx context.Context) (c Client, err error) {
 	p.mu.Lock()
 	if last := len(p.idle) - 1; last >= 0 {
 		c, p.idle = p.idle[last], p.idle[:last]
@@ -78,30 +97,31 @@ func (p *pool) take(ctx context.Context) (c client, err error) {
 	return c, err
 }
 
-func (p *pool) connect(ctx context.Context, address string) (client, error) {
+func (p *Pool) connect(ctx context.Context, address string) (Client, error) {
 	settings := &thrift.TConfiguration{ConnectTimeout: 10 * time.Second, SocketTimeout: 2 * time.Minute}
 	transport := thrift.NewTBufferedTransport(thrift.NewTSocketConf(address, settings), 32<<10)
 	if err := transport.Open(); err != nil {
-		return client{}, problem.Transient(problem.New("cannot connect to the metastore at %s: %v", address, err).Fix("check --catalog, and that it is running"))
+		return Client{}, problem.Transient(problem.New("cannot connect to the metastore at %s: %v", address, err).Fix("check its address, and that it is running"))
 	}
 	protocol := thrift.NewTBinaryProtocolConf(transport, settings)
-	c := client{metastore.NewThriftHiveMetastoreClient(thrift.NewTStandardClient(protocol, protocol)), transport}
-	if _, err := c.SetUgi(ctx, p.user, nil); errors.As(err, new(thrift.TTransportException)) || errors.As(err, new(thrift.TProtocolException)) {
+	c := Client{metastore.NewThriftHiveMetastoreClient(thrift.NewTStandardClient(protocol, protocol)), transport}
+	if _, err := c.SetUgi(ctx, p.User, nil); errors.As(err, new(thrift.TTransportException)) || errors.As(err, new(thrift.TProtocolException)) {
 		_ = transport.Close()
-		return client{}, problem.Transient(problem.New("the metastore at %s does not answer plain Thrift: %v", address, err).
+		return Client{}, problem.Transient(problem.New("the metastore at %s does not answer plain Thrift: %v", address, err).
 			Fix("tailrace lacks Kerberos (hive.metastore.sasl.enabled) and TLS for the metastore; use its Iceberg REST endpoint, or another catalog"))
 	}
 	return c, nil
 }
 
-func (p *pool) closeIdle() {
+func (p *Pool) closeIdle() {
 	for _, c := range p.idle {
 		_ = c.transport.Close()
 	}
 	p.idle = nil
 }
 
-func (p *pool) Close() error {
+// Close disconnects.
+func (p *Pool) Close() error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.closeIdle()

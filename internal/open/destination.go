@@ -2,7 +2,6 @@ package open
 
 import (
 	"cmp"
-	"net"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -76,7 +75,7 @@ func catalog(settings config.Catalog, store *storage.Store) (_ iceberg.Catalog, 
 		kind = "a PostgreSQL catalog"
 		pointers, err = postgresCatalog(settings.URL, name)
 	case "thrift":
-		kind, pointers = "a Hive metastore", hive.New(metastores(address))
+		kind, pointers = "a Hive metastore", hive.New(address)
 	case "glue":
 		kind = "Glue"
 		pointers, err = glue.New(cmp.Or(settings.Name, address))
@@ -102,16 +101,4 @@ func postgresCatalog(location, name string) (pointer.Pointers, error) {
 		return nil, err
 	}
 	return sqldb.Postgres(server, name), nil
-}
-
-// metastores reads a list as in hive.metastore.uris.
-func metastores(list string) (addresses []string) {
-	for address := range strings.SplitSeq(list, ",") {
-		address = strings.TrimSuffix(strings.TrimPrefix(strings.TrimSpace(address), "thrift://"), "/")
-		if _, _, err := net.SplitHostPort(address); err != nil {
-			address += ":9083"
-		}
-		addresses = append(addresses, address)
-	}
-	return addresses
 }

@@ -25,8 +25,8 @@ import (
 	"github.com/tailrace-cdc/tailrace/sinks/iceberg/catalog/pointer"
 )
 
-// Target returns a database to export to. It is not connected yet.
-func Target(url, password string) (export.Database, error) {
+// Target returns a database to export to. It is not connected yet. With ownZone, MySQL's TIMESTAMP takes times on the server's clock.
+func Target(url, password string, ownZone bool) (export.Database, error) {
 	address, err := dburl.Parse("target", url)
 	if err != nil {
 		return nil, err
@@ -43,6 +43,7 @@ func Target(url, password string) (export.Database, error) {
 		if err != nil {
 			return nil, err
 		}
+		server.OwnZone = ownZone
 		return mysqlexport.New(server), nil
 	}
 	return nil, problem.New("tailrace cannot write to %s databases", address.Scheme).Fix("give a postgres://, mysql:// or mariadb:// URL")

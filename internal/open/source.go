@@ -46,3 +46,12 @@ func Source(url, password string, copies snapshot.Options, changes cdc.Options) 
 	}
 	return pipeline.Source{}, problem.New("tailrace cannot read %s sources", address.Scheme).Fix("give a postgres://, mysql:// or mariadb:// URL")
 }
+
+// Inquirer returns a database that is only copied.
+func Inquirer(url, password string, options snapshot.Options) (snapshot.Inquirer, error) {
+	source, err := Source(url, password, options, cdc.Options{})
+	if err != nil {
+		return nil, err
+	}
+	return source.Snapshots.(snapshot.Inquirer), nil
+}

@@ -86,12 +86,17 @@ func StartHDFS(realm *Realm) (*Service, error) {
 
 // SparkSQL runs statements in Spark, with a metastore of its own in a directory, and returns what they print.
 func SparkSQL(dir string, statements ...string) (string, error) {
+	return SparkSQLOn(dir, "", statements...)
+}
+
+// SparkSQLOn is SparkSQL with the metastore at a URL, unless that is empty.
+func SparkSQLOn(dir, metastore string, statements ...string) (string, error) {
 	bin, err := Tool("spark")
 	if err != nil {
 		return "", err
 	}
 	command := Command(bin, "spark-sql", "--master", "local[1]", "--conf", "spark.ui.enabled=false", "--conf", "spark.sql.session.timeZone=UTC",
-		"--driver-java-options", "-XX:TieredStopAtLevel=1", "-S", "-e", strings.Join(statements, ";\n"))
+		"--conf", "spark.hadoop.hive.metastore.uris="+metastore, "--driver-java-options", "-XX:TieredStopAtLevel=1", "-S", "-e", strings.Join(statements, ";\n"))
 	command.Dir, command.Env = dir, append(command.Env, "JAVA_HOME="+bin+"/../lib/jvm", "PATH="+bin+":"+os.Getenv("PATH"), "SPARK_LOCAL_IP=127.0.0.1", "LC_ALL=C.UTF-8")
 	var log strings.Builder
 	command.Stderr = &log

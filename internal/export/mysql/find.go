@@ -42,6 +42,9 @@ func (d *Database) Find(ctx context.Context, name string, procedure bool) (targe
 		utc, err := c.Query(ctx, `SELECT CONVERT_TZ('2001-01-01', @@global.time_zone, '+00:00') = '2001-01-01' AND CONVERT_TZ('2001-07-01', @@global.time_zone, '+00:00') = '2001-07-01'`)
 		target.UTC = err == nil && utc[0][0] == "1"
 		for _, column := range target.Columns { // instants are sent with the session in UTC
+			if d.server.OwnZone && column.Type.Kind == table.TimestampTZ {
+				column.Type.Kind = table.Timestamp
+			}
 			column.Staged = column.Type.Kind == table.TimestampTZ && !target.UTC
 		}
 		return err
@@ -85,13 +88,27 @@ func (d *Database) findTable(ctx context.Context, c *mysql.Conn, name string) (*
 		described.Required = column.NotNull && !column.Counter && facts[0][2] == "0" // a trigger may fill in a NULL
 		target.Columns = append(target.Columns, described)
 	}
-	return target, nil
+	target.Unique, err = uniqueKeys(ctx, c, t.Name)
+	return target, err
+}
+
+func uniqueKeys(ctx context.Context, c *mysql.Conn, name table.Name) ([][]string, error) {
+	rows, err := c.Query(ctx, "SELECT SEQ_IN_INDEX, COLUMN_NAME FROM information_schema.STATISTICS WHERE NON_UNIQUE = 0 AND TABLE_SCHEMA = "+mysql.Literal(name.Namespace)+
+		" AND TABLE_NAME = "+mysql.Literal(name.Table)+" ORDER BY INDEX_NAME <> 'PRIMARY', INDEX_NAME, SEQ_IN_INDEX")
+	keys := [][]string{}
+	for _, row := range rows {
+		if row[0] == "1" {
+			keys = append(keys, nil)
+		}
+		keys[len(keys)-1] = append(keys[len(keys)-1], row[1])
+	}
+	return keys, err
 }
 
 func describe(column *mysql.Column) *export.Column {
 	c := &export.Column{
 		Name: column.Name, Quoted: mysql.Identifier(column.Name), Type: column.LakeType(), Declared: column.Declared, Digits: -1,
-		Generated: column.Virtual || column.Stored, Bits: column.Type == "bit", Native: column,
+		Generated: column.Virtual || column.Stored, Bits: column.Type == "bit", Clock: column.Type == "time", Native: column,
 	}
 	for _, ending := range []string{"char", "text", "binary", "blob", "set"} {
 		c.Text = c.Text || strings.HasSuffix(column.Type, ending)

@@ -161,7 +161,7 @@ func readColumns(ctx context.Context, tx pgx.Tx, query string, oid int64) (colum
 		a, in := attributes[i], types.Intake(typed[i])
 		columns = append(columns, &export.Column{
 			Name: a.Name, Quoted: postgres.Identifier(a.Name), Type: in.Type, Declared: a.Declared,
-			Digits: in.Digits, Text: in.Text, Required: a.Required, Generated: a.Generated, Dated: in.Dated, Native: in,
+			Digits: in.Digits, Text: in.Text, Required: a.Required, Generated: a.Generated, Dated: in.Dated, Clock: types.Declared(typed[i]) == "time", Native: in,
 		})
 	}
 	return columns, err

@@ -3,14 +3,13 @@ package hdfs
 import (
 	"cmp"
 	"net"
-	"os"
-	"os/user"
 	"strings"
 	"time"
 
 	"github.com/colinmarc/hdfs/v2"
 	"github.com/colinmarc/hdfs/v2/hadoopconf"
 
+	"github.com/tailrace-cdc/tailrace/internal/hadoop"
 	"github.com/tailrace-cdc/tailrace/internal/problem"
 	"github.com/tailrace-cdc/tailrace/internal/storage"
 )
@@ -69,12 +68,8 @@ func connect(authority string) (*hdfs.Client, error) {
 		if options.KerberosClient, err = logIn(); err != nil {
 			return nil, problem.New("the cluster needs Kerberos: %v", err).Fix("run kinit with a file as KRB5CCNAME, or name a keytab in KRB5_CLIENT_KTNAME")
 		}
-	} else if options.User = os.Getenv("HADOOP_USER_NAME"); options.User == "" {
-		current, err := user.Current()
-		if err != nil {
-			return nil, problem.New("this user has no name for HDFS: %v", err).Fix("set HADOOP_USER_NAME")
-		}
-		options.User = current.Username
+	} else {
+		options.User = hadoop.User()
 	}
 	return hdfs.NewClient(options)
 }

@@ -11,23 +11,24 @@ import (
 
 	metastore "github.com/beltran/gohive/hive_metastore"
 
+	"github.com/tailrace-cdc/tailrace/internal/hive"
 	"github.com/tailrace-cdc/tailrace/internal/table"
 	"github.com/tailrace-cdc/tailrace/sinks"
 	"github.com/tailrace-cdc/tailrace/sinks/iceberg/catalog/pointer"
 )
 
-type catalog struct{ pool }
+type catalog struct{ *hive.Pool }
 
-// New returns the metastore that is served at any of some HOST:PORT addresses.
-func New(addresses []string) pointer.Pointers {
-	return &catalog{pool{addresses: addresses, user: userName()}}
-}
+type client = hive.Client
+
+// New returns the metastore that is served at any of some addresses, listed as in hive.metastore.uris.
+func New(addresses string) pointer.Pointers { return &catalog{hive.NewPool(addresses)} }
 
 func (*catalog) FoldsCase() bool { return true }
 func (*catalog) Transacts() bool { return false }
 
 func (c *catalog) List(ctx context.Context) (names []table.Name, err error) {
-	err = c.use(ctx, func(client client) error {
+	err = c.Use(ctx, func(client client) error {
 		tables, err := client.GetTableMeta(ctx, "*", "*", []string{external})
 		for _, t := range tables {
 			names = append(names, table.Name{Namespace: t.DbName, Table: t.TableName})
@@ -37,20 +38,9 @@ func (c *catalog) List(ctx context.Context) (names []table.Name, err error) {
 	return names, err
 }
 
-// get returns nil if there is no such table.
-func get(ctx context.Context, client client, name table.Name) (*metastore.Table, error) {
-	reply, err := client.GetTableReq(ctx, &metastore.GetTableRequest{DbName: name.Namespace, TblName: name.Table, ID: -1})
-	if errors.As(err, new(*metastore.NoSuchObjectException)) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	return reply.Table, nil
-}
-
 func (c *catalog) Get(ctx context.Context, name table.Name) (file string, err error) {
-	err = c.use(ctx, func(client client) error {
-		t, err := get(ctx, client, name)
+	err = c.Use(ctx, func(client client) error {
+		t, err := client.Get(ctx, name)
 		if t != nil {
 			file, err = pointer.FromParameters(name, t.Parameters)
 		}
@@ -61,7 +51,7 @@ func (c *catalog) Get(ctx context.Context, name table.Name) (file string, err er
 
 func (c *catalog) Swap(ctx context.Context, swaps []pointer.Swap) error {
 	swap := swaps[0]
-	err := c.use(ctx, func(client client) error {
+	err := c.Use(ctx, func(client client) error {
 		if swap.From == "" {
 			return c.create(ctx, client, swap)
 		}
@@ -84,7 +74,7 @@ func (c *catalog) create(ctx context.Context, client client, swap pointer.Swap) 
 		return err
 	}
 	t := metastore.NewTable()
-	t.DbName, t.TableName, t.Owner, t.TableType = swap.Name.Namespace, swap.Name.Table, c.user, external
+	t.DbName, t.TableName, t.Owner, t.TableType = swap.Name.Namespace, swap.Name.Table, c.User, external
 	t.Sd = &metastore.StorageDescriptor{ // as Iceberg's own library registers a table
 		Location: swap.To.Location(), InputFormat: "org.apache.hadoop.mapred.FileInputFormat", OutputFormat: "org.apache.hadoop.mapred.FileOutputFormat",
 		SerdeInfo: &metastore.SerDeInfo{SerializationLib: "org.apache.hadoop.hive.serde2.lazy.LazySimpleSerDe"},
@@ -99,7 +89,7 @@ func (c *catalog) createDatabase(ctx context.Context, client client, name string
 	}
 	warehouse, err := client.GetDatabase(ctx, "default")
 	if err == nil {
-		err = client.CreateDatabase(ctx, &metastore.Database{Name: name, LocationUri: warehouse.LocationUri + "/" + name + ".db", OwnerName: &c.user})
+		err = client.CreateDatabase(ctx, &metastore.Database{Name: name, LocationUri: warehouse.LocationUri + "/" + name + ".db", OwnerName: &c.User})
 	}
 	if _, missing := client.GetDatabase(ctx, name); missing != nil { // another table may have got there first
 		return cmp.Or(err, missing)
@@ -118,7 +108,7 @@ func (c *catalog) alter(ctx context.Context, client client, swap pointer.Swap) (
 	if err != nil {
 		return err
 	}
-	current, err := get(ctx, client, swap.Name)
+	current, err := client.Get(ctx, swap.Name)
 	if err != nil {
 		return err
 	}

@@ -23,7 +23,7 @@ const (
 // lock takes the lock that every Iceberg writer takes before it changes a table. The caller must release its id.
 func (c *catalog) lock(ctx context.Context, client client, name table.Name) (int64, error) {
 	host, _ := os.Hostname() // only for people who list locks
-	lock, err := client.Lock(ctx, &metastore.LockRequest{User: c.user, Hostname: host, AgentInfo: agent, Component: []*metastore.LockComponent{{
+	lock, err := client.Lock(ctx, &metastore.LockRequest{User: c.User, Hostname: host, AgentInfo: agent, Component: []*metastore.LockComponent{{
 		Type: metastore.LockType_EXCLUSIVE, Level: metastore.LockLevel_TABLE, Dbname: name.Namespace, Tablename: &name.Table,
 		OperationType: metastore.DataOperationType_UNSET,
 	}}})

@@ -1,0 +1,144 @@
+package sqoop
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tailrace-cdc/tailrace/internal/failpoint"
+	"github.com/tailrace-cdc/tailrace/internal/problem"
+	"github.com/tailrace-cdc/tailrace/internal/sqoop/record"
+	"github.com/tailrace-cdc/tailrace/internal/storage"
+	"github.com/tailrace-cdc/tailrace/internal/table"
+	"github.com/tailrace-cdc/tailrace/snapshot"
+)
+
+// copied counts what mappers have written.
+type copied struct{ rows, bytes, clamped atomic.Int64 }
+
+// copyParts writes one moment of a subject into a directory, as some files.
+func (r *run) copyParts(ctx context.Context, s *subject, layout *record.Layout, parts int, files storage.FileSystem, dir string) (*copied, error) {
+	source, err := r.source(s.options)
+	if err != nil {
+		return nil, err
+	}
+	defer source.Close()
+	tables, _, err := source.Tables(ctx)
+	i := slices.IndexFunc(tables, func(t snapshot.Table) bool { return t.Name == s.Name })
+	switch {
+	case err != nil:
+		return nil, err
+	case i >= 0 && tables[i].Problem != nil:
+		return nil, tables[i].Problem
+	case i < 0 || !slices.EqualFunc(tables[i].Schema.Columns, layout.Fields, readsAs):
+		return nil, snapshot.ErrChanged
+	}
+	view, err := source.Open(ctx, []*table.Schema{tables[i].Schema})
+	if err != nil {
+		return nil, err
+	}
+	defer view.Close()
+	plan, err := view.Plan(ctx, s.Name)
+	if err != nil {
+		return nil, err
+	}
+	ranges, err := view.Ranges(s.Name, plan)
+	if err != nil {
+		return nil, err
+	}
+	shares := make([][]snapshot.Range, parts)
+	for i, one := range ranges {
+		part := i * parts / len(ranges)
+		if len(ranges) <= parts+1 { // one more is that of the NULLs
+			part = min(i, parts-1)
+		}
+		shares[part] = append(shares[part], one)
+	}
+	total := &copied{}
+	mappers, ctx := errgroup.WithContext(ctx)
+	mappers.SetLimit(s.options.Mappers)
+	for part, share := range shares {
+		mappers.Go(func() error {
+			return writeFile(ctx, files, fmt.Sprintf("%s/part-m-%05d%s", dir, part, layout.Ending()), &total.bytes, layout.NewWriter, func(w *record.Writer) error {
+				return readRanges(ctx, view, share, w, total)
+			})
+		})
+	}
+	return total, mappers.Wait()
+}
+
+func readsAs(column table.Column, f record.Field) bool {
+	return column.Type == f.Source || column.Type.Kind == table.TimestampTZ && f.Source.Kind == table.Timestamp
+}
+
+func readRanges(ctx context.Context, view snapshot.View, ranges []snapshot.Range, w *record.Writer, total *copied) error {
+	mapper := view.NewMapper()
+	defer mapper.Close()
+	for _, one := range ranges {
+		clamped, err := mapper.Read(ctx, one, func(batch *table.Batch) error {
+			failpoint.Reach("snapshot")
+			if total.rows.Add(int64(batch.Len())); ctx.Err() != nil {
+				return ctx.Err()
+			}
+			return w.Write(batch)
+		})
+		if total.clamped.Add(clamped); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+type countingWriter struct {
+	io.Writer
+	bytes *atomic.Int64
+}
+
+func (w countingWriter) Write(data []byte) (int, error) {
+	w.bytes.Add(int64(len(data)))
+	return w.Writer.Write(data)
+}
+
+func writeFile(ctx context.Context, files storage.FileSystem, location string, bytes *atomic.Int64, open func(io.Writer) (*record.Writer, error), fill func(*record.Writer) error) error {
+	file, err := files.Create(ctx, location)
+	if err != nil {
+		return err
+	}
+	w, err := open(countingWriter{file, bytes})
+	if err == nil {
+		err = fill(w)
+	}
+	if err == nil {
+		err = w.Close()
+	}
+	if err != nil {
+		file.Abort()
+		return err
+	}
+	return file.Close()
+}
+
+// checkClamped tells of the dates that no file can hold.
+func (r *run) checkClamped(total *copied) error {
+	if total.clamped.Load() > 0 && strings.EqualFold(r.parameter("zeroDateTimeBehavior"), "exception") {
+		return problem.New("Value '0000-00-00' can not be represented as a date").Fix("set zeroDateTimeBehavior=convertToNull in the URL")
+	} else if total.clamped.Load() > 0 {
+		slog.Warn(fmt.Sprint(total.clamped.Load(), " zero dates became NULL, or infinite ones the nearest year; --map-column-java COLUMN=String keeps them"))
+	}
+	return nil
+}
+
+func logTransfer(class, verb string, rows, bytes int64, started time.Time) {
+	logAs("mapreduce.Job", "Counters: 2\n  Map input records=%d\n  Map output records=%[1]d", rows)
+	seconds := time.Since(started).Seconds()
+	logAs(class, "Transferred %s in %.4f seconds (%s/sec)", humanize.Bytes(uint64(bytes)), seconds, humanize.Bytes(uint64(float64(bytes)/seconds)))
+	logAs(class, "%s %d records.", verb, rows)
+}
