@@ -25,7 +25,7 @@ type postgresBench struct {
 }
 
 func (b *bench) postgres() error {
-	if !b.wants("postgres small", "postgres backfill", "postgres verify", "postgres export", "postgres lakes", "postgres changes", "postgres reading", "postgres freshness", "postgres upkeep", "postgres transaction") {
+	if !b.wants("postgres small", "postgres backfill", "postgres verify", "postgres export", "postgres sqoop", "postgres lakes", "postgres changes", "postgres reading", "postgres freshness", "postgres upkeep", "postgres transaction") {
 		return nil
 	}
 	server, err := testlab.StartPostgres("postgres", "shared_buffers=3GB", "max_wal_size=16GB", "checkpoint_timeout=1h", "autovacuum=off",
@@ -44,7 +44,7 @@ func (b *bench) postgres() error {
 	}
 	return errors.Join(
 		b.group("postgres small", p.small), b.group("postgres backfill", p.backfill), b.group("postgres verify", p.verify),
-		b.group("postgres export", p.export), b.group("postgres lakes", p.lakes), b.group("postgres changes", p.follow), b.group("postgres reading", p.reading),
+		b.group("postgres export", p.export), b.group("postgres sqoop", p.sqoop), b.group("postgres lakes", p.lakes), b.group("postgres changes", p.follow), b.group("postgres reading", p.reading),
 		b.group("postgres freshness", p.freshness), b.group("postgres upkeep", p.upkeep), b.group("postgres transaction", p.hugeTransaction))
 }
 
@@ -122,16 +122,20 @@ func (p *postgresBench) dropSlots() error {
 	return p.psql("-c", "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots")
 }
 
-// discard returns the limit of a copy: the server sending the table, in as many parts as there are readers.
-func (p *postgresBench) discard(int, string) (*exec.Cmd, error) {
+// pageRanges returns queries for the table in as many parts as there are readers.
+func (p *postgresBench) pageRanges() (queries []string, err error) {
 	var pages int
-	err := p.conn.QueryRow(context.Background(), "SELECT pg_relation_size('orders') / 8192 + 1").Scan(&pages)
-	arguments := []string{"discard-postgres", p.url}
+	err = p.conn.QueryRow(context.Background(), "SELECT pg_relation_size('orders') / 8192 + 1").Scan(&pages)
 	for i := range readers {
-		arguments = append(arguments, fmt.Sprintf("COPY (SELECT * FROM orders WHERE ctid >= '(%d,0)' AND ctid < '(%d,0)') TO STDOUT (FORMAT binary)",
-			pages*i/readers, pages*(i+1)/readers))
+		queries = append(queries, fmt.Sprintf("SELECT * FROM orders WHERE ctid >= '(%d,0)' AND ctid < '(%d,0)'", pages*i/readers, pages*(i+1)/readers))
 	}
-	return exec.Command(os.Args[0], arguments...), err
+	return queries, err
+}
+
+// discard returns the limit of a copy: the server sending those.
+func (p *postgresBench) discard(int, string) (*exec.Cmd, error) {
+	queries, err := p.pageRanges()
+	return exec.Command(os.Args[0], append([]string{"discard-postgres", p.url}, queries...)...), err
 }
 
 func discardPostgres(url string, queries []string) error {
@@ -140,7 +144,7 @@ func discardPostgres(url string, queries []string) error {
 		group.Go(func() error {
 			conn, err := pgconn.Connect(context.Background(), url)
 			if err == nil {
-				_, err = conn.CopyTo(context.Background(), io.Discard, query)
+				_, err = conn.CopyTo(context.Background(), io.Discard, "COPY ("+query+") TO STDOUT (FORMAT binary)")
 			}
 			return err
 		})

@@ -96,10 +96,10 @@ func (o *Outbox) Boundary(at table.Position) {
 }
 
 func (o *Outbox) flush() {
-	clear(o.sizes)
 	maps.DeleteFunc(o.changes, func(_ *Table, changes *Changes) bool { return len(changes.Ops) == 0 })
+	maps.DeleteFunc(o.sizes, func(t *Table, _ table.Sizes) bool { return o.changes[t] == nil })
 	for t, changes := range o.changes {
-		o.sizes[t] = changes.Rows.Sizes()
+		o.sizes[t] = changes.Rows.Sizes().After(o.sizes[t])
 		delete(o.changes, t)
 		o.send(Event{Table: t, Changes: changes, More: len(o.changes) > 0})
 	}

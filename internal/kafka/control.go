@@ -6,7 +6,6 @@ import (
 	"encoding/gob"
 	"encoding/json"
 	"fmt"
-	"strconv"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -154,7 +153,7 @@ func Header(record *kgo.Record, key string) []byte {
 
 // SequenceOf returns 0 for a record that no capture wrote.
 func SequenceOf(record *kgo.Record) Sequence {
-	sequence, _ := strconv.ParseInt(string(Header(record, SequenceHeader)), 10, 64)
+	sequence, _ := parseInteger(Header(record, SequenceHeader))
 	return Sequence(sequence)
 }
 

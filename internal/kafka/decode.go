@@ -25,8 +25,9 @@ type Envelope struct {
 // SplitEnvelope finds the parts of a value that a capture wrote. A quote inside a string is escaped, so no string can look like one of them.
 func SplitEnvelope(value []byte) (e Envelope, ok bool) {
 	e.Before, ok = bytes.CutPrefix(value, []byte(BeforePart))
-	op := bytes.LastIndex(value, []byte(OpPart)) + len(OpPart)
-	if !ok || op < len(OpPart) || op == len(value) {
+	sourceEnd := bytes.LastIndexByte(value[:max(0, len(value)-1)], '}')
+	op := sourceEnd + len(OpPart)
+	if !ok || sourceEnd < 0 || op >= len(value) || string(value[sourceEnd:op]) != OpPart {
 		return e, false
 	}
 	if e.After, ok = bytes.CutPrefix(e.Before, []byte("null"+AfterPart)); !ok {
@@ -88,11 +89,11 @@ func appendScalar(dst []byte, t table.Type, token []byte) ([]byte, error) {
 	case table.Bool:
 		return table.AppendBool(dst, string(token) == "true"), nil
 	case table.Int, table.Date:
-		number, err := strconv.Atoi(string(token))
+		number, err := parseInteger(token)
 		return table.AppendInt32(dst, int32(number)), err
 	case table.Long, table.Timestamp:
-		number, err := strconv.Atoi(string(token))
-		return table.AppendInt64(dst, int64(number)), err
+		number, err := parseInteger(token)
+		return table.AppendInt64(dst, number), err
 	case table.Float:
 		number, err := strconv.ParseFloat(string(token), 32)
 		return table.AppendFloat(dst, float32(number)), err
@@ -109,6 +110,21 @@ func appendScalar(dst []byte, t table.Type, token []byte) ([]byte, error) {
 		dst, err := base64.StdEncoding.AppendDecode(dst, token)
 		return table.EndBytes(dst, start), err
 	}
+}
+
+// parseInteger spares most numbers the copy into a string.
+func parseInteger(text []byte) (number int64, err error) {
+	const safeDigits = 18
+	for i, c := range text {
+		if c-'0' > 9 || i == safeDigits {
+			return strconv.ParseInt(string(text), 10, 64)
+		}
+		number = 10*number + int64(c-'0')
+	}
+	if len(text) == 0 {
+		return 0, ErrMalformed
+	}
+	return number, nil
 }
 
 func parseInstant(text []byte) (micros int64, err error) {

@@ -51,6 +51,25 @@ func (c *Codec) AppendObject(dst []byte, rows *table.Batch, row int, columns []i
 	return append(dst, '}')
 }
 
+// AppendUpdate appends the parts of an update that lacks nothing: its old row, AfterPart, and its new row.
+// The values that both have are spelled once. starts is room for one more number than there are columns.
+func (c *Codec) AppendUpdate(dst []byte, rows *table.Batch, before, after int, starts []int) []byte {
+	separator := byte('{')
+	for column, label := range c.labels {
+		starts[column] = len(dst)
+		dst, separator = appendValue(append(append(dst, separator), label...), c.Schema.Columns[column].Type, rows.Columns[column].Cell(before)), ','
+	}
+	starts[len(c.labels)], dst = len(dst), append(dst, "}"+AfterPart...)
+	uncopied := starts[0]
+	for column, label := range c.labels {
+		if cell := rows.Columns[column].Cell(after); string(cell) != string(rows.Columns[column].Cell(before)) {
+			dst = appendValue(append(dst, dst[uncopied:starts[column]+1+len(label)]...), c.Schema.Columns[column].Type, cell)
+			uncopied = starts[column+1]
+		}
+	}
+	return append(dst, dst[uncopied:starts[len(c.labels)]+1]...)
+}
+
 func appendUnavailable(dst []byte, t table.Type) []byte {
 	switch {
 	case t.List && t.Kind != table.String && t.Kind != table.Binary: // no element could stand for it
@@ -116,6 +135,11 @@ func appendFloat(dst []byte, number float64, bits int) []byte {
 
 // appendInstant writes ISO 8601, in which a year of more than four digits has a sign.
 func appendInstant(dst []byte, micros int64) []byte {
+	if table.FirstInstant <= micros && micros <= table.LastInstant {
+		days, clock := table.SplitInstant(micros)
+		dst, _ = table.AppendDateText(dst, days)
+		return append(table.AppendClockText(append(dst, 'T'), clock), 'Z')
+	}
 	instant := time.UnixMicro(micros).UTC()
 	if instant.Year() > 9999 {
 		dst = append(dst, '+')

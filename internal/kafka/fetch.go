@@ -17,7 +17,7 @@ import (
 var ErrGone = errors.New("records were removed from Kafka before they were read")
 
 const (
-	fetchBytes = 512 << 10
+	fetchBytes = 256 << 10
 	// fetchTries outlasts the election of a leader.
 	fetchTries = 9
 )
@@ -35,6 +35,8 @@ type Query struct {
 	Bytes     int
 	// Via, if set, is a client of the caller's own, on which it waits a while for records.
 	Via *kgo.Client
+
+	memory *fetchMemory
 }
 
 // Fetched is some records. Next is where to go on, and End how far that is possible now.
@@ -99,7 +101,12 @@ func (c *Cluster) fetch(ctx context.Context, q Query, age time.Duration) (Fetche
 	if err != nil || len(response.Topics) == 0 || len(response.Topics[0].Partitions) == 0 {
 		return Fetched{Next: q.Offset}, err
 	}
-	partition, next := kgo.ProcessFetchPartition(options, &response.Topics[0].Partitions[0], decompressor, nil)
+	unpack := decompressor
+	if q.memory != nil {
+		q.memory.reset()
+		options.Pools, unpack = []kgo.Pool{q.memory}, kgo.DefaultDecompressor(q.memory)
+	}
+	partition, next := kgo.ProcessFetchPartition(options, &response.Topics[0].Partitions[0], unpack, nil)
 	fetched := Fetched{partition.Records, max(next, q.Offset), partition.HighWatermark}
 	if q.Committed {
 		fetched.End = partition.LastStableOffset
@@ -151,11 +158,13 @@ type Span struct {
 }
 
 // Read yields the records of a span that a capture has committed, a fetch at a time. Records of others may be among them.
+// They are valid until the next have been yielded.
 func (c *Cluster) Read(ctx context.Context, topic Topic, span Span) iter.Seq2[[]*kgo.Record, error] {
 	const usualBytes, patience = 256, 20
 	return func(yield func([]*kgo.Record, error) bool) {
+		memory, spare := new(fetchMemory), new(fetchMemory)
 		for offset, empty := span.From, 0; offset < span.To; {
-			fetched, err := c.Fetch(ctx, Query{Topic: topic, Partition: span.Partition, Offset: offset, Bytes: int(min(fetchBytes, usualBytes*(span.To-offset)))})
+			fetched, err := c.Fetch(ctx, Query{Topic: topic, Partition: span.Partition, Offset: offset, Bytes: int(min(fetchBytes, usualBytes*(span.To-offset))), memory: memory})
 			if err == nil && fetched.Next == offset { // a new leader may not have learnt yet how far it may serve
 				if empty++; empty < patience {
 					time.Sleep(100 * time.Millisecond)
@@ -167,7 +176,7 @@ func (c *Cluster) Read(ctx context.Context, topic Topic, span Span) iter.Seq2[[]
 			for len(records) > 0 && records[len(records)-1].Offset >= span.To {
 				records = records[:len(records)-1]
 			}
-			if offset = fetched.Next; !yield(records, err) || err != nil {
+			if offset, memory, spare = fetched.Next, spare, memory; !yield(records, err) || err != nil {
 				return
 			}
 		}

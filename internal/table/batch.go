@@ -113,6 +113,18 @@ func (b *Batch) Sizes() Sizes {
 	return sizes
 }
 
+// After returns the sizes to expect next. They shrink slowly, since a boundary cuts many a batch short.
+func (s Sizes) After(earlier Sizes) Sizes {
+	if s.rows >= earlier.rows || len(s.bytes) != len(earlier.bytes) {
+		return s
+	}
+	earlier.rows -= earlier.rows / 16
+	for i := range earlier.bytes {
+		earlier.bytes[i] -= earlier.bytes[i] / 16
+	}
+	return earlier
+}
+
 // Reserve makes room for a little more than the given sizes, which is cheaper than growing to them.
 func (b *Batch) Reserve(sizes Sizes) {
 	for i, bytes := range sizes.bytes {

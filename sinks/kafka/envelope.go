@@ -17,8 +17,6 @@ import (
 const (
 	// none is the row of an envelope's part that is null.
 	none = -1
-	// arenaBytes is the size of the blocks that records' bytes are cut from.
-	arenaBytes = 256 << 10
 )
 
 // encoder turns one batch into records with Debezium's envelope.
@@ -30,11 +28,10 @@ type encoder struct {
 	// source is the block of the transaction at hand, and now ends each envelope.
 	source, now []byte
 
-	rows    *table.Batch
-	records []kgo.Record
-	headers []kgo.RecordHeader
-	arena   []byte
+	rows *table.Batch
+	*parcel
 	scratch []byte
+	starts  []int
 }
 
 // change is what one envelope says.
@@ -48,21 +45,7 @@ type change struct {
 
 func (t *topic) newEncoder(ctx context.Context) *encoder {
 	now := strconv.AppendInt([]byte(`","ts_ms":`), time.Now().UnixMilli(), 10)
-	return &encoder{topic: t, ctx: ctx, columns: table.Indexes(len(t.Schema.Columns)), largest: int(t.out.limit(t.Topic.Name)) - recordOverhead, now: append(now, '}')}
-}
-
-func (e *encoder) start(rows *table.Batch) {
-	e.rows, e.records, e.headers = rows, make([]kgo.Record, 0, rows.Len()+rows.Len()/4), make([]kgo.RecordHeader, 0, 2*rows.Len())
-	e.arena = make([]byte, 0, min(arenaBytes, 4*rows.Size()+400*rows.Len()))
-}
-
-// keep returns a lasting copy of some bytes.
-func (e *encoder) keep(data []byte) []byte {
-	if cap(e.arena)-len(e.arena) < len(data) {
-		e.arena = make([]byte, 0, max(arenaBytes, len(data)))
-	}
-	e.arena = append(e.arena, data...)
-	return slices.Clip(e.arena[len(e.arena)-len(data):])
+	return &encoder{topic: t, ctx: ctx, parcel: newParcel(), starts: make([]int, len(t.Schema.Columns)+1), columns: table.Indexes(len(t.Schema.Columns)), largest: int(t.out.limit(t.Topic.Name)) - recordOverhead, now: append(now, '}')}
 }
 
 func (e *encoder) begin(transaction cdc.Transaction, copied bool) {
@@ -73,7 +56,7 @@ func (e *encoder) begin(transaction cdc.Transaction, copied bool) {
 }
 
 func (e *encoder) addCopied(rows *table.Batch, began cdc.Transaction, sequence kafka.Sequence) error {
-	e.start(rows)
+	e.rows = rows
 	e.begin(began, true)
 	for row := range rows.Len() {
 		if err := e.add(change{op: 'r', before: none, after: row, sequence: sequence}, e.key(row)); err != nil {
@@ -85,7 +68,7 @@ func (e *encoder) addCopied(rows *table.Batch, began cdc.Transaction, sequence k
 
 // addChanges adds those from a row on. Their sequences follow base.
 func (e *encoder) addChanges(changes *cdc.Changes, from int, base kafka.Sequence) (err error) {
-	e.start(changes.Rows)
+	e.rows = changes.Rows
 	unchanged, current := changes.Unchanged, none
 	for row := from; row < len(changes.Ops) && err == nil; row++ {
 		op := changes.Ops[row]
@@ -132,10 +115,12 @@ func (e *encoder) addChange(op cdc.Op, c change, extra []kgo.RecordHeader) error
 	if c.before == none || key == nil {
 		return e.add(c, key, extra...)
 	}
-	old := e.key(c.before)
-	if bytes.Equal(old, key) {
+	if !slices.ContainsFunc(e.Schema.Key, func(column int) bool {
+		return !bytes.Equal(e.rows.Columns[column].Cell(c.before), e.rows.Columns[column].Cell(c.after))
+	}) {
 		return e.add(c, key, extra...)
 	}
+	old := e.key(c.before)
 	if err := e.addDeletion(c.before, c.sequence, old, append(extra, kgo.RecordHeader{Key: kafka.NewKeyHeader, Value: key})...); err != nil {
 		return err
 	}
@@ -192,8 +177,12 @@ func (e *encoder) spell(c change, beforeLacks, afterLacks func(column int) bool)
 		}
 		return e.codec.AppendObject(dst, e.rows, row, e.columns, lacks)
 	}
-	dst := part(append(e.scratch[:0], kafka.BeforePart...), c.before, beforeLacks)
-	dst = part(append(dst, kafka.AfterPart...), c.after, afterLacks)
+	dst := append(e.scratch[:0], kafka.BeforePart...)
+	if c.before != none && c.after != none && beforeLacks == nil && afterLacks == nil {
+		dst = e.codec.AppendUpdate(dst, e.rows, c.before, c.after, e.starts)
+	} else {
+		dst = part(append(part(dst, c.before, beforeLacks), kafka.AfterPart...), c.after, afterLacks)
+	}
 	e.scratch = append(append(append(dst, e.source...), c.op), e.now...)
 }
 

@@ -55,7 +55,7 @@ func newProducer(ctx context.Context, cluster *kafka.Cluster) (_ *producer, err 
 	p.client, err = cluster.Connect(
 		kgo.TransactionalID(cluster.Prefix+"-capture"), kgo.TransactionTimeout(transactionTimeout), kgo.RecordDeliveryTimeout(transactionTimeout),
 		kgo.RecordPartitioner(kgo.BasicConsistentPartitioner(partitioner)), kgo.ProducerBatchMaxBytesFn(p.limit),
-		kgo.ProducerBatchCompression(kgo.SnappyCompression()), kgo.MaxBufferedRecords(1<<17), kgo.MaxBufferedBytes(32<<20))
+		kgo.ProducerBatchCompression(kgo.SnappyCompression()), kgo.MaxBufferedRecords(1<<17), kgo.MaxBufferedBytes(12<<20))
 	if err != nil {
 		return nil, err
 	}
@@ -107,10 +107,16 @@ func (p *producer) failure() error {
 }
 
 // send hands over records, which the tally counts once the brokers have them. The caller holds the gate.
-func (p *producer) send(ctx context.Context, records []kgo.Record, counted *tally) error {
+func (p *producer) send(ctx context.Context, batch *parcel, counted *tally) error {
 	p.used.Store(true)
 	// A record whose context ends would fail its partition's batch, and with that the transaction.
-	ctx, done := context.WithoutCancel(ctx), counted.count
+	ctx, records := context.WithoutCancel(ctx), batch.records
+	batch.unsent.Store(int64(len(records)))
+	done := func(record *kgo.Record, err error) {
+		if counted.count(record, err); err == nil {
+			batch.sent()
+		}
+	}
 	for i := range records {
 		p.client.Produce(ctx, &records[i], done)
 	}

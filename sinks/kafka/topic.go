@@ -121,7 +121,7 @@ func (t *topic) asideAt(ctx context.Context, sequence kafka.Sequence, a kafka.As
 		}
 		record.Value, record.Headers = []byte{}, append(record.Headers, header)
 	}
-	return t.out.send(ctx, []kgo.Record{record}, t.out.sideTally)
+	return t.out.send(ctx, &parcel{records: []kgo.Record{record}}, t.out.sideTally)
 }
 
 func (t *topic) Write(ctx context.Context, changes *cdc.Changes) error {
@@ -172,7 +172,7 @@ func (t *topic) emit(ctx context.Context, counted *tally, add func(*encoder) err
 	if err := add(e); err != nil {
 		return err
 	}
-	return t.out.send(ctx, e.records, counted)
+	return t.out.send(ctx, e.parcel, counted)
 }
 
 func (t *topic) NewWriter(at table.Position) snapshot.Writer {
