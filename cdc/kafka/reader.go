@@ -12,8 +12,8 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/table"
 )
 
-// batchBytes is about how much is decoded before it is handed on.
-const batchBytes = 2 << 20
+// batchBytes is about the size of the rows that are handed on at a time. The queue then has room for what is read during a fold.
+const batchBytes = 1 << 20
 
 var errStopped = errors.New("the receiver stopped")
 
@@ -26,9 +26,8 @@ type reader struct {
 	tracks map[table.Name]*track
 	// at is the last boundary, and next the commit that is being read.
 	at, next place
-	// decoded is the size of the records since changes were last handed on, and last the sequence of the latest.
-	decoded int
-	last    kafka.Sequence
+	// last is the sequence of the latest record.
+	last kafka.Sequence
 }
 
 func (l *log) newReader(yield func(cdc.Event) bool) *reader {
@@ -132,14 +131,14 @@ func (r *reader) readCommit(ctx context.Context, commit kafka.Commit, offset int
 // take decodes a cursor's record.
 func (r *reader) take(ctx context.Context, c *cursor) error {
 	record := c.records[0]
-	if r.decoded > batchBytes && c.sequence >= r.last.Cut() {
+	if c.sequence >= r.last.Cut() && r.decoded() > batchBytes {
 		r.flush()
 	}
 	if r.last = c.sequence; record.Value == nil || c.track != nil && c.track.lost {
 		return nil
 	}
 	value, err := r.cluster.Value(ctx, record)
-	if r.decoded += len(value); err != nil {
+	if err != nil {
 		return err
 	}
 	if c.track != nil {
@@ -213,6 +212,15 @@ func (r *reader) loseAll(cause error) {
 	}
 }
 
+func (r *reader) decoded() (bytes int) {
+	for _, t := range r.tracks {
+		if t.changes != nil {
+			bytes += t.changes.Rows.Size()
+		}
+	}
+	return bytes
+}
+
 // flush hands on all tables' changes.
 func (r *reader) flush() {
 	var events []cdc.Event
@@ -225,5 +233,4 @@ func (r *reader) flush() {
 		event.More = i < len(events)-1
 		r.send(event)
 	}
-	r.decoded = 0
 }
