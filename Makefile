@@ -29,10 +29,10 @@ test-all: $(OTHER_POSTGRES:%=test-%) $(OTHER_MYSQL:%=test-%)
 
 # Each runs the tests whose outcome can depend on the server's version.
 test-postgres-%:
-	TESTLAB_POSTGRES=postgres-$* $(TEST) ./test -run 'Kills/postgres$$|Role|PostgresSchema/iceberg|Export(Modes|IsAll|Calls)/postgres|Postgres(Export|Folds|Changes|Interrupted|Types|Ranges|Generated|Table|Lost|Failover|BackfillO)'
+	TESTLAB_POSTGRES=postgres-$* $(TEST) ./test -run 'Kills/postgres$$|Role|PostgresSchema/iceberg|Export(Modes|IsAll|Calls)/postgres|SqoopScripts/postgres/(append|last|tools)|Postgres(Export|Folds|Changes|Interrupted|Types|Ranges|Generated|Table|Lost|Failover|BackfillO)'
 
 test-mysql-%:
-	TESTLAB_MYSQL=mysql-$* $(TEST) ./test -run 'Kills/mysql$$|Export(Modes|IsAll|Calls|Names)/mysql|MySQL(Export|Folds|Changes|Schema|Cascades|Interrupted|Types|Copy|Invisible|Transaction|Prepared|Lost|Ranges|Check)'
+	TESTLAB_MYSQL=mysql-$* $(TEST) ./test -run 'Kills/mysql$$|Export(Modes|IsAll|Calls|Names)/mysql|SqoopScripts/mysql/(append|last|tools)|MySQL(Export|Folds|Changes|Schema|Cascades|Interrupted|Types|Copy|Invisible|Transaction|Prepared|Lost|Ranges|Check)'
 
 lint:
 	go vet ./...

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/avro/ocf"
 
 	"github.com/tailrace-cdc/tailrace/internal/testlab"
 )
@@ -101,10 +102,16 @@ func TestSparkReadsSqoopImports(t *testing.T) {
 	start(t, append(f.env, "sqoop", "create-hive-table", "--connect", jdbc(f.url), "--username", "postgres", "--table", "t", "--hive-table", "empty")...).exits(0)
 	run("--as-parquetfile", "--target-dir", dir+"/parquet").exits(0)
 	run("--as-avrodatafile", "--target-dir", dir+"/avro", "-z").exits(0)
+	part, err := os.Open(dir + "/avro/part-m-00000.avro")
+	require.NoError(t, err)
+	defer part.Close()
+	avro, err := ocf.NewReader(part)
+	require.NoError(t, err)
 	queries := []string{
 		"SELECT * FROM t ORDER BY 1", "SELECT id, price, at, day FROM parted ORDER BY 1", "SELECT id, price, at FROM outside ORDER BY 1", "SELECT count(*) FROM empty",
 		"SELECT id, length(FullName), price, ok, at FROM parquet.`" + dir + "/parquet` ORDER BY 1",
-		"CREATE EXTERNAL TABLE a (id bigint, fullname string, price string, ok boolean, at bigint) STORED AS AVRO LOCATION '" + dir + "/avro'", "SELECT id, length(fullname), price, ok, at FROM a ORDER BY 1",
+		"CREATE EXTERNAL TABLE a STORED AS AVRO LOCATION '" + dir + "/avro' TBLPROPERTIES ('avro.schema.literal' = '" + avro.Schema().String() + "')",
+		"SELECT id, length(fullname), price, ok, at FROM a ORDER BY 1",
 	}
 	binaryRows := "1|4|1.50|true|1577934245678\n2|NULL|NULL|NULL|NULL\n3|1|2.00|false|0\n"
 	want := "1|é,x|1.5|true|2020-01-02 03:04:05.678\n2|NULL|NULL|NULL|NULL\n3|c|2.0|false|1970-01-01 00:00:00.0\n" +

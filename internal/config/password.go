@@ -39,7 +39,7 @@ func AskPassword() (string, error) {
 	return string(password), nil
 }
 
-const secretFlags = `--?(?:password|kafka-password|catalog-token|catalog-credential|catalog-header)`
+const secretFlags = `--?(?:(?:\w+-)?password|catalog-token|catalog-credential|catalog-header)`
 
 var secretFlag = regexp.MustCompile(`^` + secretFlags + `$`)
 

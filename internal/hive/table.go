@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -184,7 +185,7 @@ func (p *Pool) Ready(ctx context.Context, t Table, found Found) error {
 func dropStatistics(parameters map[string]string) (dropped bool) {
 	before := len(parameters)
 	maps.DeleteFunc(parameters, func(name, _ string) bool {
-		return strings.HasPrefix(name, "spark.sql.statistics.") || strings.Contains(" COLUMN_STATS_ACCURATE numRows rawDataSize numFiles totalSize ", " "+name+" ")
+		return strings.HasPrefix(name, "spark.sql.statistics.") || slices.Contains([]string{"COLUMN_STATS_ACCURATE", "numRows", "rawDataSize", "numFiles", "totalSize"}, name)
 	})
 	return len(parameters) < before
 }

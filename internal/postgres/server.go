@@ -35,6 +35,7 @@ func (s Server) InZone(zone string) *Server {
 func (s *Server) ConnectAsClient(ctx context.Context) (*pgconn.PgConn, error) {
 	config := s.config.Config.Copy()
 	config.RuntimeParams["TimeZone"], config.RuntimeParams["DateStyle"] = cmp.Or(s.zone, "UTC"), "ISO"
+	config.RuntimeParams["application_name"] += " eval"
 	conn, err := pgconn.ConnectConfig(ctx, config)
 	if err != nil {
 		return nil, s.explainConnect(err)

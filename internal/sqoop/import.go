@@ -61,6 +61,11 @@ func (i *importer) try(ctx context.Context) (reading bool, err error) {
 		return false, err
 	}
 	defer i.target.Release()
+	if i.job != nil {
+		if err := i.renew(ctx, i.job); err != nil {
+			return false, err
+		}
+	}
 	files, err := i.begin(ctx)
 	if err != nil {
 		return false, err

@@ -132,18 +132,23 @@ func (r *run) execJob(ctx context.Context, j *job) error {
 	if err != nil {
 		return err
 	}
-	if now, err := j.store.Read(ctx, j.Name); err != nil {
-		return err
-	} else if now.Version != j.Version { // that waited for another run of the job
-		j.Job, j.command = now, args.Command{}
-		if err := json.Unmarshal(now.Command, &j.command); err != nil {
-			return problem.New("job %s was deleted meanwhile", j.Name).Fix("create it again")
-		}
-		if j.command.Has("last-value") && !overrides.Has("last-value") {
-			r.Flags["last-value"] = j.command.Flags["last-value"]
-		}
-	}
 	return r.start(ctx)
+}
+
+// renew takes up the last value of a run that ended while this one waited for the target.
+func (r *run) renew(ctx context.Context, j *job) error {
+	now, err := j.store.Read(ctx, j.Name)
+	if err != nil || now.Version == j.Version {
+		return err
+	}
+	before := j.command.Flags["last-value"]
+	if j.Job, j.command = now, (args.Command{}); json.Unmarshal(now.Command, &j.command) != nil {
+		return problem.New("job %s was deleted meanwhile", j.Name).Fix("create it again")
+	}
+	if r.Flags["last-value"] == before { // the command line gave no other
+		r.Flags["last-value"] = j.command.Flags["last-value"]
+	}
+	return nil
 }
 
 // secrets returns those that Sqoop's metastore has for the same database and user. They are never copied from there.

@@ -29,9 +29,10 @@ func (r *run) split(ctx context.Context, s *subject) (parts int, err error) {
 	case parts == 1 && !r.Has("split-limit"):
 		return 1, nil
 	case r.Has("split-by"):
-		if column, err = s.column("split-by", r.Flags["split-by"]); err != nil { // such as an expression
+		var unfit *problem.Problem
+		if column, unfit = snapshot.FindColumn("--split-by", r.Flags["split-by"], s.Schema.ColumnNames()); unfit != nil { // such as an expression
 			slog.Warn("--split-by " + r.Flags["split-by"] + " is not one of the columns, so the rows are split otherwise")
-			return parts, nil
+			return parts, nil //nolint:nilerr // any split gives the same rows
 		}
 	case len(s.Schema.Key) > 0:
 		column = s.Schema.Key[0]

@@ -177,7 +177,8 @@ func (e *encoder) spell(c change, beforeLacks, afterLacks func(column int) bool)
 		}
 		return e.codec.AppendObject(dst, e.rows, row, e.columns, lacks)
 	}
-	dst := append(e.scratch[:0], kafka.BeforePart...)
+	e.scratch = append(e.scratch[:0], kafka.BeforePart...)
+	dst := e.scratch
 	if c.before != none && c.after != none && beforeLacks == nil && afterLacks == nil {
 		dst = e.codec.AppendUpdate(dst, e.rows, c.before, c.after, e.starts)
 	} else {

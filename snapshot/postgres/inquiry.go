@@ -24,8 +24,8 @@ func (*Source) Literal(text string) string { return pg.Literal(text) }
 
 const usersPath = "SET LOCAL search_path TO DEFAULT;"
 
-func (s *Source) texts(ctx context.Context, begin, query string, arguments ...any) (values []string, err error) {
-	err = s.session.Do(ctx, begin, func(tx pgx.Tx) error {
+func (s *Source) texts(ctx context.Context, query string, arguments ...any) (values []string, err error) {
+	err = s.session.Do(ctx, pg.Poll, func(tx pgx.Tx) error {
 		if _, err = tx.Exec(ctx, usersPath); err == nil {
 			values, err = pg.SelectValues[string](ctx, tx, query, arguments...)
 		}
@@ -36,12 +36,12 @@ func (s *Source) texts(ctx context.Context, begin, query string, arguments ...an
 
 // Databases implements snapshot.Inquirer.
 func (s *Source) Databases(ctx context.Context) ([]string, error) {
-	return s.texts(ctx, pg.Poll, "SELECT datname::text FROM pg_catalog.pg_database ORDER BY 1")
+	return s.texts(ctx, "SELECT datname::text FROM pg_catalog.pg_database ORDER BY 1")
 }
 
 // SearchPath implements snapshot.Inquirer.
 func (s *Source) SearchPath(ctx context.Context) ([]string, error) {
-	return s.texts(ctx, pg.Poll, "SELECT pg_catalog.unnest(pg_catalog.current_schemas(false))::text")
+	return s.texts(ctx, "SELECT pg_catalog.unnest(pg_catalog.current_schemas(false))::text")
 }
 
 // Values implements snapshot.Inquirer.
@@ -103,12 +103,13 @@ func width(field pgconn.FieldDescription) int {
 }
 
 const (
-	// Every role sees all locks, and each transaction holds one on its own virtual id. A prepared one has no process.
+	// Every role sees all locks, and each transaction holds one on its own virtual id. A prepared one has no process. Other copies only read.
 	othersQuery = `
 SELECT l.virtualtransaction, a.xact_start FROM pg_catalog.pg_locks l LEFT JOIN pg_catalog.pg_stat_activity a USING (pid)
 WHERE l.granted AND l.pid IS DISTINCT FROM pg_catalog.pg_backend_pid() AND CASE WHEN l.pid IS NULL
 	THEN l.database = (SELECT oid FROM pg_catalog.pg_database WHERE datname = pg_catalog.current_database())
-	ELSE l.locktype = 'virtualxid' AND a.datname = pg_catalog.current_database() AND a.usesysid IS NOT NULL AND a.application_name NOT LIKE 'tailrace%' END`
+	ELSE l.locktype = 'virtualxid' AND a.datname = pg_catalog.current_database() AND a.usesysid IS NOT NULL
+		AND a.application_name !~ '^tailrace( mapper .*)?$' END`
 
 	// A stamp with no zone may be on the server's clock or on the client's. In the hour that a clock will repeat, the horizon stays before that.
 	horizonQuery = `
@@ -132,7 +133,7 @@ WHERE mode = 'RowExclusiveLock' AND database = (SELECT oid FROM pg_catalog.pg_da
 
 // Horizon implements snapshot.Inquirer.
 func (s *Source) Horizon(ctx context.Context, instants bool) (at string, hidden bool, err error) {
-	err = s.session.Exec(ctx, "SELECT pg_sleep(1.001 - extract(microseconds FROM clock_timestamp())::int8 % 1000000 / 1e6)") // so that this second's rows are before it
+	_, err = s.texts(ctx, "SELECT pg_sleep(1.001 - extract(microseconds FROM clock_timestamp())::int8 % 1000000 / 1e6)::text") // so that this second's rows are before it
 	if err == nil {
 		err = s.session.Do(ctx, pg.Poll, func(tx pgx.Tx) error { return tx.QueryRow(ctx, horizonQuery, instants).Scan(&at, &hidden) })
 	}
@@ -147,9 +148,9 @@ func (s *Source) AwaitWriters(ctx context.Context, rows snapshot.Writes, patienc
 	}
 	list := func(all bool) ([]string, error) {
 		if all {
-			return s.texts(ctx, pg.Poll, "SELECT id FROM ("+othersQuery+") o (id)")
+			return s.texts(ctx, "SELECT id FROM ("+othersQuery+") o (id)")
 		}
-		return s.texts(ctx, pg.Poll, writersQuery, name)
+		return s.texts(ctx, writersQuery, name)
 	}
 	earlier, err := list(rows.Stamped)
 	if err != nil {

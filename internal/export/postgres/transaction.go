@@ -16,8 +16,8 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/problem"
 )
 
-// begin leaves synchronous_commit as the role has it.
-const begin = "BEGIN ISOLATION LEVEL READ COMMITTED READ WRITE;"
+// begin leaves synchronous_commit as the role has it. By the name, an incremental import knows it for a writer.
+const begin = "BEGIN ISOLATION LEVEL READ COMMITTED READ WRITE; SET LOCAL application_name = 'tailrace export';"
 
 // transaction implements export.Transaction. It holds the target's advisory lock.
 type transaction struct {

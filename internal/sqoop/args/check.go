@@ -93,8 +93,10 @@ func (c Command) Database() string {
 
 // The databases, and the modes of --incremental.
 const (
-	MySQL, Postgres      = "mysql", "postgresql"
-	Append, LastModified = "append", "lastmodified"
+	MySQL        = "mysql"
+	Postgres     = "postgresql"
+	Append       = "append"
+	LastModified = "lastmodified"
 )
 
 func (c Command) checkValues() error {

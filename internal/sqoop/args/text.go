@@ -60,6 +60,8 @@ func (c Command) readText(prefix string, text *Text) (err error) {
 	return err
 }
 
+var escapes = map[string]string{"0": "\x00", "b": "\b", "n": "\n", "r": "\r", "t": "\t", `"`: `"`, "'": "'", `\`: `\`}
+
 // delimiter reads one character, or an escape for one.
 func delimiter(flag, text string) (string, error) {
 	escaped, isEscape := strings.CutPrefix(text, `\`)
@@ -72,8 +74,8 @@ func delimiter(flag, text string) (string, error) {
 			slog.Warn("Character argument " + text + " has multiple characters; only the first will be used.")
 		}
 		return string(first), nil
-	case len(escaped) == 1 && strings.Contains(`0bnrt"'\`, escaped):
-		return "\x00\b\n\r\t\"'\\"[strings.Index(`0bnrt"'\`, escaped):][:1], nil
+	case escapes[escaped] != "":
+		return escapes[escaped], nil
 	}
 	number := strings.Replace(strings.ToLower(escaped), "u", "0x", 1)
 	if code, err := strconv.ParseUint(number, 0, 16); err == nil && number[0] == '0' {

@@ -113,9 +113,17 @@ type Run struct {
 func (t *Target) Begin(ctx context.Context, mode Mode) (*Run, error) {
 	r := &Run{Target: t, ID: machine() + "." + lake.NewFileID(), Mode: mode, Marks: mode != Append, work: t.beside()}
 	names, err := t.Names(ctx)
-	if mode == Create && len(names) > 0 {
+	var siblings []string
+	parent, name := path.Split(t.Dir)
+	if _, directories := t.Files.(storage.Hierarchy); directories && len(names) == 0 {
+		siblings, _ = t.Files.List(ctx, parent) // it need not be readable
+	}
+	switch {
+	case slices.Contains(siblings, name):
+		err = problem.New("%s is a file", t.Dir).Fix("name a directory")
+	case mode == Create && len(names) > 0:
 		err = t.errExists()
-	} else if mode == Append && len(names) > 0 { // the parent may be someone else's
+	case mode == Append && (len(names) > 0 || slices.Contains(siblings, name+"/")): // the parent may be someone else's, or on another disk
 		r.work = t.inside()
 	}
 	return r, err

@@ -14,8 +14,17 @@ import (
 
 // The Java types that Sqoop holds values in.
 const (
-	Boolean, Integer, Long, Float, Double, BigDecimal = "Boolean", "Integer", "Long", "Float", "Double", "BigDecimal"
-	Date, Time, Timestamp, String, Bytes              = "Date", "Time", "Timestamp", "String", "BytesWritable"
+	Boolean    = "Boolean"
+	Integer    = "Integer"
+	Long       = "Long"
+	Float      = "Float"
+	Double     = "Double"
+	BigDecimal = "BigDecimal"
+	Date       = "Date"
+	Time       = "Time"
+	Timestamp  = "Timestamp"
+	String     = "String"
+	Bytes      = "BytesWritable"
 )
 
 // Schema stands in for the class that Sqoop generates.

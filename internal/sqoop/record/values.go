@@ -73,26 +73,26 @@ func (f Field) toHeld(asText bool, zone *time.Location, lossy func()) convert.Fu
 // toStored returns the conversion from held cells, or nil.
 func (s Schema) toStored(f Field, zone *time.Location) convert.Func {
 	held := f.held(false)
-	millis := func(dst []byte, micros int64) ([]byte, error) {
+	millis := func(dst []byte, micros int64) []byte {
 		if held.Kind != table.TimestampTZ && zone != time.UTC {
 			micros = convert.Instant(micros, zone)
 		}
-		return table.AppendInt64(dst, time.UnixMicro(micros).UnixMilli()), nil
+		return table.AppendInt64(dst, time.UnixMicro(micros).UnixMilli())
 	}
 	switch {
 	case f.Java == Date:
 		return func(dst, cell []byte) ([]byte, error) {
-			return millis(dst, int64(table.Int32(cell))*table.MicrosPerDay)
+			return millis(dst, int64(table.Int32(cell))*table.MicrosPerDay), nil
 		}
 	case f.Java == Timestamp:
-		return func(dst, cell []byte) ([]byte, error) { return millis(dst, table.Int64(cell)) }
+		return func(dst, cell []byte) ([]byte, error) { return millis(dst, table.Int64(cell)), nil }
 	case f.Java == Time:
 		return func(dst, cell []byte) ([]byte, error) {
 			clock, err := time.ParseDuration(string(bytes.Replace(bytes.Replace(table.Bytes(cell), []byte(":"), []byte("h"), 1), []byte(":"), []byte("m"), 1)) + "s")
 			if err != nil {
 				return dst, problem.New("is not a time").Fix("choose another type")
 			}
-			return millis(dst, clock.Microseconds())
+			return millis(dst, clock.Microseconds()), nil
 		}
 	case held != s.stored(f):
 		return func(dst, cell []byte) ([]byte, error) {
