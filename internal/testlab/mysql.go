@@ -31,6 +31,7 @@ func StartMySQL(tool string, options ...string) (*MySQL, error) {
 		"datadir=" + m.Dir + "/data", "socket=" + m.Dir + "/socket", "tmpdir=" + m.Dir, "bind-address=127.0.0.1", fmt.Sprint("port=", m.Port),
 		"loose-mysqlx=OFF", "loose-feedback=OFF", "server-id=1", "log-bin=binlog", "binlog-format=ROW", "secure-file-priv=" + m.Dir,
 		"basedir=" + filepath.Dir(m.Bin),
+		"lc-messages-dir=" + filepath.Dir(m.Bin) + "/share/mysql", // 5.7 does not find them by itself
 	}
 	if err = m.copyEmptyData(tool); err == nil {
 		err = m.Start(options...)

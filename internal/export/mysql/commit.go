@@ -15,8 +15,9 @@ import (
 // Where that cannot be made, it is prepared first as an XA transaction, which only a commit then ends.
 
 const (
-	unknownXID   = 1397
-	rolledBackXA = 1402
+	unknownThread = 1094
+	unknownXID    = 1397
+	rolledBackXA  = 1402
 )
 
 func (t *transaction) xaStatement(verb string) string { return fmt.Sprintf("XA %s '%s'", verb, t.key) }
@@ -79,6 +80,9 @@ func (t *transaction) settle(ctx context.Context, lost error, verb string) error
 			}
 			defer unlock(ctx, c, t.key)
 			if t.token == "" {
+				if err := t.awaitGone(ctx, c); err != nil {
+					return err
+				}
 				committed = verb == "COMMIT"
 				if err := c.Exec(ctx, t.xaStatement(verb)); mysql.Code(err) != unknownXID && mysql.Code(err) != rolledBackXA { // the second is for one that changed nothing
 					return err
@@ -94,4 +98,18 @@ func (t *transaction) settle(ctx context.Context, lost error, verb string) error
 		})
 		return committed, err
 	})
+}
+
+// awaitGone fails until the server has forgotten the transaction's connection. MySQL frees its locks before it lets go of
+// a prepared transaction, and in between it answers XA COMMIT without doing it.
+func (t *transaction) awaitGone(ctx context.Context, c *mysql.Conn) error {
+	ask := "EXPLAIN FOR CONNECTION "
+	if c.MariaDB {
+		ask = "SHOW EXPLAIN FOR "
+	}
+	_, err := c.Query(ctx, fmt.Sprint(ask, t.own.conn.ID()))
+	if mysql.Code(err) == unknownThread || mysql.IsDenied(err) || c.ID() == t.own.conn.ID() { // after a restart, the id can be another's
+		return nil
+	}
+	return errors.Join(export.ErrPending, err)
 }
