@@ -53,6 +53,7 @@ require (
 	google.golang.org/api v0.295.0
 	gopkg.in/ini.v1 v1.67.3
 	modernc.org/sqlite v1.64.0
+	mvdan.cc/sh/v3 v3.15.0
 )
 
 require (

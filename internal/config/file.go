@@ -1,6 +1,7 @@
 package config
 
 import (
+	"bufio"
 	"errors"
 	"fmt"
 	"io"
@@ -19,19 +20,31 @@ const largestFile = 4 << 20
 
 // ReadText reads a file that a person has saved.
 func ReadText(flag, path string) (string, error) {
-	file, err := os.Open(path)
-	var data []byte
-	if err == nil {
-		defer file.Close()
-		data, err = io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), largestFile+1))
-	}
-	if err == nil && len(data) > largestFile {
-		err = fmt.Errorf("%s is larger than %d MB", path, largestFile>>20)
-	}
+	text, err := ReadUpTo(path, largestFile, func([]byte) bool { return true })
 	if err != nil {
 		return "", problem.New("%v", err).Fix("check --%s", flag)
 	}
-	return string(data), nil
+	return text, nil
+}
+
+// ReadUpTo is ReadText with another limit. It returns no text unless the file's start is wanted.
+func ReadUpTo(path string, limit int64, wanted func(start []byte) bool) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	in := bufio.NewReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)))
+	if start, err := in.Peek(in.Size()); err != nil && !errors.Is(err, io.EOF) {
+		return "", err
+	} else if !wanted(start) {
+		return "", nil
+	}
+	data, err := io.ReadAll(io.LimitReader(in, limit+1))
+	if err == nil && int64(len(data)) > limit {
+		return "", fmt.Errorf("%s is larger than %d MB", path, limit>>20)
+	}
+	return string(data), err
 }
 
 func (s *Settings) loadFile() error {

@@ -58,13 +58,7 @@ func (s Settings) Load(path string) error {
 	if err == nil {
 		defer file.Close()
 		decoder := xml.NewDecoder(file)
-		decoder.CharsetReader = func(name string, in io.Reader) (io.Reader, error) {
-			encoding, err := htmlindex.Get(name)
-			if err != nil {
-				return nil, err
-			}
-			return encoding.NewDecoder().Reader(in), nil
-		}
+		decoder.CharsetReader = CharsetReader
 		err = decoder.Decode(&document)
 	}
 	if err != nil {
@@ -98,4 +92,28 @@ func (s Settings) LoadFirst(name string, dirs ...string) error {
 		return s.Load(filepath.Join(dir, name))
 	}
 	return nil
+}
+
+// CharsetReader is for an xml.Decoder.
+func CharsetReader(name string, in io.Reader) (io.Reader, error) {
+	encoding, err := htmlindex.Get(name)
+	if err != nil {
+		return nil, err
+	}
+	return encoding.NewDecoder().Reader(in), nil
+}
+
+var (
+	continuation = regexp.MustCompile(`\\\r?\n\s*`)
+	propertyLine = regexp.MustCompile(`(?m)^[ \t]*([^#!\s=:]+)[ \t]*[=: \t][ \t]*(.*?)\r?$`)
+	escapedSign  = regexp.MustCompile(`\\([\\:=#! ])`)
+)
+
+// ReadProperties reads the text of a Java properties file.
+func ReadProperties(text string) Settings {
+	settings := Settings{}
+	for _, match := range propertyLine.FindAllStringSubmatch(continuation.ReplaceAllString(text, ""), -1) {
+		settings[match[1]] = escapedSign.ReplaceAllString(match[2], "$1")
+	}
+	return settings
 }

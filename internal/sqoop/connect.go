@@ -20,10 +20,7 @@ import (
 	"github.com/tailrace-cdc/tailrace/snapshot"
 )
 
-var (
-	hostless = regexp.MustCompile(`^jdbc:postgresql:([^/])`)
-	property = regexp.MustCompile(`(?m)^\s*([^#!\s=:]+)\s*[=:\s]\s*(.*?)\r?$`)
-)
+var hostless = regexp.MustCompile(`^jdbc:postgresql:([^/])`)
 
 func (r *run) prepareConnection(ctx context.Context) (err error) {
 	r.url = hostless.ReplaceAllString(strings.TrimSpace(r.Flags["connect"]), "jdbc:postgresql://localhost/$1")
@@ -32,8 +29,8 @@ func (r *run) prepareConnection(ctx context.Context) (err error) {
 		if err != nil {
 			return err
 		}
-		for _, match := range property.FindAllStringSubmatch(text, -1) {
-			r.url = args.WithParameter(r.url, match[1], match[2])
+		for name, value := range hadoop.ReadProperties(text) {
+			r.url = args.WithParameter(r.url, name, value)
 		}
 	}
 	if r.Has("username") && r.parameter("user") == "" {

@@ -137,6 +137,20 @@ func (t Tool) split(word string) (name string, value *string, takesValue, known 
 	return "", nil, false, false
 }
 
+// IsFlag reports whether a tool has a flag of that name.
+func IsFlag(tool, name string) bool {
+	t, _ := FindTool(tool)
+	_, _, known := t.flag(name)
+	return known
+}
+
+// TakesValue reports whether a word is a flag of a tool's whose value is the next word.
+func TakesValue(tool, word string) bool {
+	t, _ := FindTool(tool)
+	_, value, takesValue, _ := t.split(word)
+	return takesValue && value == nil
+}
+
 // take reads one flag, and returns how many words that took.
 func (c *Command) take(tool Tool, words []string, place int) (int, error) {
 	name, value, takesValue, known := tool.split(words[0])
@@ -179,6 +193,9 @@ func unrecognized(tool Tool, word string, place int) error {
 	remedy := "see 'sqoop help " + tool.Name + "', and quote a value that has spaces"
 	if dashes := strings.TrimLeft(spelt, "-–—"); dashes == spelt { // not repeated, since it may be part of a password
 		return problem.New("Unrecognized argument: word %d is not a flag or its value", place+1).Fix("%s", remedy)
+	}
+	if strings.HasPrefix(spelt, "-p") { // as MySQL's clients take a password
+		spelt = "-p…"
 	}
 	var names []string
 	for _, flag := range tool.Flags() {

@@ -1,0 +1,62 @@
+package scan
+
+import (
+	"errors"
+	"io/fs"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/tailrace-cdc/tailrace/internal/sqoop/args"
+)
+
+func (s *scanner) scanMetastore(from origin, path, script string) {
+	log, err := read(strings.TrimSuffix(path, ".script") + ".log")
+	var jobs map[string]args.Command
+	if err == nil || errors.Is(err, fs.ErrNotExist) {
+		jobs, err = args.ReadMetastore(path, script, log)
+	}
+	if err != nil {
+		s.fail(from, Place{path, 1}, "%s", causeOf(err))
+	}
+	for _, name := range slices.Sorted(maps.Keys(jobs)) {
+		at := max(0, strings.Index(script, "SQOOP_SESSIONS VALUES('"+strings.ReplaceAll(name, "'", "''")+"'"))
+		s.calls = append(s.calls, call{origin: from, Place: Place{path, lineAt(script, at)}, command: jobs[name], name: name, stored: true})
+	}
+}
+
+var (
+	shownJob    = regexp.MustCompile(`(?m)^Job: (.+)\nTool: (\S+)\s*\nOptions:\s*\n-+\s*$`)
+	shownOption = regexp.MustCompile(`(?m)^([a-z][\w.-]*) = (.*)$`)
+)
+
+// scanShown reads what job --show has printed, for any number of jobs.
+func (s *scanner) scanShown(from origin, path, text string) {
+	starts := shownJob.FindAllStringSubmatchIndex(text, -1)
+	for i, at := range starts {
+		end, options := len(text), map[string]string{}
+		if i+1 < len(starts) {
+			end = starts[i+1][0]
+		}
+		for _, option := range shownOption.FindAllStringSubmatch(text[at[1]:end], -1) {
+			options[option[1]] = option[2]
+		}
+		name := strings.TrimSpace(text[at[2]:at[3]])
+		s.calls = append(s.calls, call{origin: from, Place: Place{path, lineAt(text, at[0])}, command: args.FromProperties(text[at[4]:at[5]], options), name: name, stored: true})
+	}
+}
+
+// isOptionsFile reports whether the first argument is a tool, and the next a flag.
+func isOptionsFile(text string) bool {
+	var words []string
+	for line := range strings.Lines(text) {
+		if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
+			if words = append(words, line); len(words) == 2 {
+				_, isTool := args.FindTool(words[0])
+				return isTool && words[1][0] == '-'
+			}
+		}
+	}
+	return false
+}

@@ -1,0 +1,60 @@
+package scan_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/txtar"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tailrace-cdc/tailrace/internal/migrate/scan"
+)
+
+// TestEstates scans the files of each archive, as they are and as Windows saves them. Its comment is what must be found.
+func TestEstates(t *testing.T) {
+	archives, err := filepath.Glob("testdata/*.txtar")
+	require.NoError(t, err)
+	require.NotEmpty(t, archives)
+	for _, path := range archives {
+		archive, err := txtar.ParseFile(path)
+		require.NoError(t, err)
+		for _, windows := range []bool{false, true} {
+			t.Run(fmt.Sprint(filepath.Base(path), " ", windows), func(t *testing.T) {
+				t.Chdir(t.TempDir())
+				for _, file := range archive.Files {
+					if windows {
+						file.Data = []byte("\ufeff" + strings.ReplaceAll(string(file.Data), "\n", "\r\n"))
+					}
+					require.NoError(t, os.MkdirAll(filepath.Dir(file.Name), 0o700))
+					require.NoError(t, os.WriteFile(file.Name, file.Data, 0o700))
+				}
+				inventory, err := scan.Paths([]string{"."})
+				require.NoError(t, err)
+				require.Equal(t, string(archive.Comment), describe(inventory))
+				all, err := json.Marshal(inventory)
+				require.NoError(t, err)
+				require.NotContains(t, string(all), "hunter2")
+				require.NoFileExists(t, "ran")
+			})
+		}
+	}
+}
+
+func describe(inventory scan.Inventory) (text string) {
+	for _, j := range inventory.Jobs {
+		owner := ""
+		if strings.HasPrefix(j.Owner, "etl") {
+			owner = j.Owner
+		}
+		parts := []string{j.Place.String(), j.Name, j.Mode, j.Mappers, j.Target, j.Schedule, owner, j.LastValue, strings.Join(j.Risks, ","), strings.Join(j.Unresolved, "; ")}
+		text += strings.TrimRight(strings.Join(parts, " | "), " |") + "\n"
+	}
+	for _, u := range inventory.Unresolved {
+		text += fmt.Sprintln("?", u.Place, u.Cause)
+	}
+	return text
+}
