@@ -39,6 +39,7 @@ linters:
             - pkg: github.com/tailrace-cdc/tailrace/internal/export
             - pkg: github.com/tailrace-cdc/tailrace/internal/dataset
             - pkg: github.com/tailrace-cdc/tailrace/internal/sqoop
+            - pkg: github.com/tailrace-cdc/tailrace/internal/migrate
         only-open-knows-implementations:
           files: ["$all", "!**/internal/open/*.go", "!**/sinks/iceberg/**"]
           deny:

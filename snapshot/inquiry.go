@@ -18,6 +18,8 @@ type Inquirer interface {
 	Eval(ctx context.Context, statement string) (Answer, error)
 	// Values returns the first row of a query as text, in which NULL is empty.
 	Values(ctx context.Context, query string) ([]string, error)
+	// Indexed reports whether an index of a table begins with a column.
+	Indexed(ctx context.Context, name table.Name, column string) (bool, error)
 
 	Identifier(name string) string
 	Literal(text string) string

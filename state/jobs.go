@@ -42,6 +42,9 @@ func (j Jobs) Read(ctx context.Context, name string) (job Job, err error) {
 	return job, err
 }
 
+// Newer reports that a later release has stored the job.
+func (j Job) Newer() bool { return j.Format > format }
+
 // All returns every job that has a version.
 func (j Jobs) All(ctx context.Context) ([]Job, error) {
 	names, err := j.Files.List(ctx, j.Dir)

@@ -60,7 +60,7 @@ func runScript(t *testing.T, script, links, family string, db target) {
 	testscript.Run(t, testscript.Params{
 		Files: []string{script},
 		Setup: func(env *testscript.Env) error {
-			env.Vars = append(env.Vars, "PATH="+links+":"+os.Getenv("PATH"), "HOME="+env.WorkDir, "TZ=UTC", "URL="+jdbc(db.url), "USER="+user, "PASSWORD="+password)
+			env.Vars = append(env.Vars, "PATH="+links+":"+os.Getenv("PATH"), "HOME="+env.WorkDir, "TZ=UTC", "URL="+jdbc(db.url), "LIMITED="+db.limited, "USER="+user, "PASSWORD="+password)
 			return os.WriteFile(filepath.Join(env.WorkDir, "db"), []byte("--connect\n"+jdbc(db.url)+"\n--username\n"+user+"\n--password\n"+password+"\n"), 0o600)
 		},
 		Condition: func(name string) (bool, error) { return name == family, nil },

@@ -81,6 +81,17 @@ func (a *app) build(c *command) *cobra.Command {
 	return &c.Command
 }
 
+// describeFlags gives some flags, which other commands share, a command's own words.
+func describeFlags(c *cobra.Command, usages map[string]string) {
+	help := c.HelpFunc()
+	c.SetHelpFunc(func(c *cobra.Command, arguments []string) {
+		for name, usage := range usages {
+			c.Flag(name).Usage = usage
+		}
+		help(c, arguments)
+	})
+}
+
 func (a *app) setUp(c *command) error {
 	if err := a.Load(); err != nil {
 		return err

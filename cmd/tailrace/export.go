@@ -62,11 +62,9 @@ func (a *app) exportCommand() *cobra.Command {
 			return a.printExport(result)
 		},
 	})
-	help := c.HelpFunc()
-	c.SetHelpFunc(func(c *cobra.Command, arguments []string) { // other commands share these flags
-		c.Flag("table").Usage, c.Flag("mappers").Usage = "the `name` of the table to write", "the `number` of parallel readers, and of writers to a staging table"
-		c.Flag("columns").Usage = "export only these `columns`, which are in this order in files with no header"
-		help(c, arguments)
+	describeFlags(c, map[string]string{
+		"table": "the `name` of the table to write", "mappers": "the `number` of parallel readers, and of writers to a staging table",
+		"columns": "export only these `columns`, which are in this order in files with no header",
 	})
 	return c
 }

@@ -25,14 +25,17 @@ func sqoopWords(arguments []string) ([]string, bool) {
 	return arguments[min(2, len(arguments)):], len(arguments) > 1 && arguments[1] == "sqoop"
 }
 
-func runSqoop(ctx context.Context, words []string) int {
-	openers := sqoop.Openers{
+func sqoopOpeners() sqoop.Openers {
+	return sqoop.Openers{
 		Source: open.Inquirer, Target: open.Target, Store: open.Store,
 		Dataset: func(ctx context.Context, location string) (*dataset.Dataset, error) {
 			return open.Dataset(ctx, location, config.Lake{})
 		},
 	}
-	if !sqoop.Main(ctx, words, openers, os.Stdout, os.Stderr) {
+}
+
+func runSqoop(ctx context.Context, words []string) int {
+	if !sqoop.Main(ctx, words, sqoopOpeners(), os.Stdout, os.Stderr) {
 		return exitFailed
 	}
 	return 0

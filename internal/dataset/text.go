@@ -35,6 +35,8 @@ type TextOptions struct {
 	// NullNonText is then its spelling in other columns.
 	Sqoop, Whole bool
 	NullNonText  string
+	// Ragged has Sqoop's way take any record: the last column gets the fields to spare, and \N is NULL too.
+	Ragged bool
 }
 
 // textRows turns a file's records into rows.
@@ -175,7 +177,7 @@ func (t *textRows) vetAsSqoop(fields []datafile.Field) (isRow bool, err error) {
 		}
 	}
 	blank := len(fields) == 1 && len(fields[0].Raw) == 0 && t.width > 1
-	if len(fields) > t.width || len(fields) < t.width && t.Whole {
+	if !t.Ragged && (len(fields) > t.width || len(fields) < t.width && t.Whole) {
 		return false, problem.New("%s, line %d has %d fields, not %d", t.Name(), t.line(), len(fields), t.width).
 			Fix("check the delimiters; if values hold them, write the files with --escaped-by or --hive-drop-import-delims")
 	}
@@ -183,6 +185,10 @@ func (t *textRows) vetAsSqoop(fields []datafile.Field) (isRow bool, err error) {
 }
 
 func (t *textRows) add(batch *table.Batch, fields []datafile.Field) {
+	for last, i := len(t.fields)-1, len(t.fields); t.Ragged && i < len(fields); i++ {
+		fields[last] = datafile.Field{Value: slices.Concat(fields[last].Value, []byte(t.shape.Separator), fields[i].Value)}
+		fields[last].Raw = fields[last].Value
+	}
 	for i, at := range t.fields {
 		vector := &batch.Columns[i]
 		if at < len(fields) && !t.isNull(&fields[at], &t.columns[i]) {
@@ -194,6 +200,8 @@ func (t *textRows) add(batch *table.Batch, fields []datafile.Field) {
 
 func (t *textRows) isNull(f *datafile.Field, column *Wanted) bool {
 	switch value := bytes.TrimSpace(f.Value); {
+	case t.Ragged && string(f.Raw) == `\N`:
+		return true
 	case t.Sqoop && column.Text:
 		return string(f.Value) == *t.Null || string(f.Raw) == *t.Null
 	case t.Sqoop:

@@ -29,8 +29,7 @@ type increment struct {
 
 var number = regexp.MustCompile(`^-?\d+(\.\d+)?$`)
 
-// bound narrows a subject to the rows that are new, and below which none can still commit. It returns nil if there are none.
-func (r *run) bound(ctx context.Context, s *subject, merges bool) (*increment, error) {
+func (r *run) newIncrement(s *subject) (*increment, error) {
 	index, err := s.column("check-column", r.Flags["check-column"])
 	if err != nil {
 		return nil, err
@@ -40,7 +39,13 @@ func (r *run) bound(ctx context.Context, s *subject, merges bool) (*increment, e
 	if n.patience, err = time.ParseDuration(cmp.Or(r.settings.Get("tailrace.wait"), "1m")); err != nil {
 		return nil, problem.New("tailrace.wait is not a time").Fix("give one such as 30s or 10m")
 	}
-	if err := n.checkLast(s.Declared[index]); err != nil {
+	return n, n.checkLast(s.Declared[index])
+}
+
+// bound narrows a subject to the rows that are new, and below which none can still commit. It returns nil if there are none.
+func (r *run) bound(ctx context.Context, s *subject, merges bool) (*increment, error) {
+	n, err := r.newIncrement(s)
+	if err != nil {
 		return nil, err
 	}
 	r.log(slog.LevelInfo, "Incremental import based on column %s", n.column)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	my "github.com/tailrace-cdc/tailrace/internal/mysql"
+	"github.com/tailrace-cdc/tailrace/internal/table"
 	"github.com/tailrace-cdc/tailrace/snapshot"
 )
 
@@ -39,6 +40,13 @@ func (s *Source) Databases(ctx context.Context) ([]string, error) {
 // SearchPath implements snapshot.Inquirer.
 func (s *Source) SearchPath(context.Context) ([]string, error) {
 	return []string{s.server.Database}, nil
+}
+
+// Indexed implements snapshot.Inquirer.
+func (s *Source) Indexed(ctx context.Context, name table.Name, column string) (bool, error) {
+	found, err := s.texts(ctx, "SELECT INDEX_NAME FROM information_schema.STATISTICS WHERE SEQ_IN_INDEX = 1 AND INDEX_TYPE = 'BTREE' AND TABLE_SCHEMA = "+my.Literal(name.Namespace)+
+		" AND TABLE_NAME = "+my.Literal(name.Table)+" AND COLUMN_NAME = "+my.Literal(column))
+	return len(found) > 0, err
 }
 
 // Values implements snapshot.Inquirer.

@@ -11,6 +11,7 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 
 	pg "github.com/tailrace-cdc/tailrace/internal/postgres"
+	"github.com/tailrace-cdc/tailrace/internal/table"
 	"github.com/tailrace-cdc/tailrace/snapshot"
 )
 
@@ -42,6 +43,13 @@ func (s *Source) Databases(ctx context.Context) ([]string, error) {
 // SearchPath implements snapshot.Inquirer.
 func (s *Source) SearchPath(ctx context.Context) ([]string, error) {
 	return s.texts(ctx, "SELECT pg_catalog.unnest(pg_catalog.current_schemas(false))::text")
+}
+
+// Indexed implements snapshot.Inquirer.
+func (s *Source) Indexed(ctx context.Context, name table.Name, column string) (bool, error) {
+	found, err := s.texts(ctx, `SELECT a.attname::text FROM pg_catalog.pg_index i JOIN pg_catalog.pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = i.indkey[0]
+		WHERE i.indrelid = $1::text::regclass AND a.attname::text = $2 AND i.indisvalid AND i.indpred IS NULL`, pg.Qualified(name), column)
+	return len(found) > 0, err
 }
 
 // Values implements snapshot.Inquirer.

@@ -166,12 +166,16 @@ func (sh *shell) program(stmt *syntax.Stmt, words []string) {
 	}
 	name := filepath.Base(words[0])
 	_, isTool := args.FindTool(words[min(1, len(words)-1)])
+	from := sh.from
+	if name != words[0] {
+		from.Program = words[0]
+	}
 	switch match := sqoopName.FindStringSubmatch(name); {
 	case match != nil && match[1] != "" && !scriptName.MatchString(name):
-		sh.call(sh.from, sh.place(stmt), sh.dir, append([]string{match[1]}, words[1:]...))
+		sh.call(from, sh.place(stmt), sh.dir, append([]string{match[1]}, words[1:]...))
 		sh.coverCall(stmt)
 	case match != nil, !Known(name) && isTool && slices.Contains(words, "--connect"):
-		sh.call(sh.from, sh.place(stmt), sh.dir, words[1:])
+		sh.call(from, sh.place(stmt), sh.dir, words[1:])
 		sh.coverCall(stmt)
 	case slices.Contains(shells, name):
 		sh.otherShell(stmt, name, words[1:])

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/tailrace-cdc/tailrace/internal/problem"
+	"github.com/tailrace-cdc/tailrace/internal/sqoop"
 	"github.com/tailrace-cdc/tailrace/internal/sqoop/args"
 )
 
@@ -24,6 +25,9 @@ func unknown(what string) string {
 // Known reports whether a job's text is the same in each run, as far as a scan shows.
 func Known(text string) bool { return !strings.Contains(text, unknownStart) }
 
+// MoreFlags begins the causes that leave a job's flags incomplete.
+const MoreFlags = "more flags may be "
+
 // origin is what starts a call.
 type origin struct {
 	// entry is the file whose scan came upon it.
@@ -33,6 +37,8 @@ type origin struct {
 	// Cron and Action are set for a call from a crontab, or from Oozie.
 	Cron   *CronLine `json:"-"`
 	Action *Action   `json:"-"`
+	// Program is set if the call names Sqoop by a path.
+	Program string `json:"-"`
 }
 
 // call is one use of a tool. name is that of a saved job which it defines.
@@ -41,10 +47,12 @@ type call struct {
 	Place
 	command args.Command
 	name    string
-	// stored reports that a metastore has it, with its latest value.
-	stored     bool
+	// rank is higher for a place that has a later last value than a script.
+	rank       int
 	unresolved []string
 }
+
+const inMetastore, inTailrace = 1, 2
 
 // Job is an import, an export or a merge, or another use of Sqoop.
 type Job struct {
@@ -61,28 +69,23 @@ type Job struct {
 	Risks     []string `json:"risks"`
 	// Unresolved says which parts are not known, or would be refused.
 	Unresolved []string `json:"unresolved,omitempty"`
-	// Split is set if the job's database was measured.
-	Split *Split `json:"split,omitempty"`
+	// Spread is set if the job's database was measured, and otherwise Unmeasured may say why not.
+	Spread     *sqoop.Spread `json:"split,omitempty"`
+	Unmeasured string        `json:"unmeasured,omitempty"`
 
 	// Command has no secrets.
 	Command args.Command `json:"-"`
 	secrets []string
 }
 
-// Split is how a job's column spreads the rows over its mappers.
-type Split struct {
-	Column  string  `json:"column,omitempty"`
-	Indexed bool    `json:"indexed"`
-	Nulls   int64   `json:"nulls"`
-	Rows    []int64 `json:"rows-per-mapper,omitempty"`
-	// Problem is why it could not be measured.
-	Problem string `json:"problem,omitempty"`
-}
-
-// Scrub returns the text of a command with another in place of the job's secrets.
+// Scrub returns the text of a command with another in place of the job's secrets, however they are quoted.
 func (j *Job) Scrub(text, instead string) string {
 	for _, secret := range j.secrets {
-		text = strings.ReplaceAll(text, secret, instead)
+		letters := strings.Split(strings.ToValidUTF8(secret, "\uFFFD"), "")
+		for i, letter := range letters {
+			letters[i] = regexp.QuoteMeta(letter)
+		}
+		text = regexp.MustCompile(strings.Join(letters, `[\\'"]*`)).ReplaceAllLiteralString(text, instead)
 	}
 	return text
 }
@@ -93,7 +96,7 @@ func (s *scanner) call(from origin, at Place, dir string, words []string) {
 	words, err := args.Expand(words, func(name string) (string, error) {
 		path := s.find(name, dir)
 		if path == "" {
-			c.unresolved = append(c.unresolved, "the options file "+name+" is not among the scanned ones")
+			c.unresolved = append(c.unresolved, MoreFlags+"in the options file "+name+", which is not among the scanned ones")
 			return "", nil
 		}
 		s.called[path] = true
@@ -128,7 +131,7 @@ func (c *call) parse(words []string) (args.Command, error) {
 	for i := len(words) - 1; i > 0 && err != nil; i-- {
 		isValue := strings.HasPrefix(words[i-1], "-") && args.TakesValue(words[0], words[i-1])
 		if !isValue && !Known(words[i]) && unknownPart.ReplaceAllString(words[i], "") == "" {
-			c.unresolved, words = append(c.unresolved, "more flags may be in "+words[i]), slices.Delete(slices.Clone(words), i, i+1)
+			c.unresolved, words = append(c.unresolved, MoreFlags+"in "+words[i]), slices.Delete(slices.Clone(words), i, i+1)
 			command, err = args.Parse(words)
 		}
 	}
@@ -139,10 +142,11 @@ func (c *call) parse(words []string) (args.Command, error) {
 func (s *scanner) jobs() []*Job {
 	saved := map[string]call{}
 	for _, c := range s.calls {
-		if c.name != "" && (c.stored || !saved[c.name].stored) {
+		if c.name != "" && c.rank >= saved[c.name].rank {
 			saved[c.name] = c
 		}
 	}
+	maps.DeleteFunc(saved, func(_ string, c call) bool { return c.command.Tool == "" }) // it was deleted
 	jobs, run := []*Job{}, map[string]bool{}
 	for _, c := range s.calls {
 		if c.command.Tool == "job" {

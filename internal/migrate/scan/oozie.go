@@ -17,13 +17,14 @@ import (
 // Action is one of Oozie's that runs Sqoop, as its workflow spells it. It may hold secrets.
 type Action struct {
 	Name  string `xml:"name,attr"`
+	Cred  string `xml:"cred,attr"`
 	Sqoop *struct {
-		Command string   `xml:"command"`
-		Args    []string `xml:"arg"`
-		Files   []string `xml:"file"`
-		Prepare struct {
-			XML string `xml:",innerxml"`
-		} `xml:"prepare"`
+		Tracker    string     `xml:"job-tracker"`
+		NameNode   string     `xml:"name-node"`
+		Command    string     `xml:"command"`
+		Args       []string   `xml:"arg"`
+		Files      []string   `xml:"file"`
+		Prepare    *Markup    `xml:"prepare"`
 		Properties []property `xml:"configuration>property"`
 	} `xml:"sqoop"`
 	Shell *struct {
@@ -36,6 +37,11 @@ type Action struct {
 	Error struct {
 		To string `xml:"to,attr"`
 	} `xml:"error"`
+}
+
+// Markup is what an element holds.
+type Markup struct {
+	XML string `xml:",innerxml"`
 }
 
 type property struct {
@@ -60,6 +66,11 @@ func (a *Action) Words() (words []string) {
 		return words[1:]
 	}
 	return words
+}
+
+// SplitsAsShell reports that quotes count in the action's command.
+func (a *Action) SplitsAsShell() bool {
+	return slices.Contains(a.Sqoop.Properties, property{"oozie.action.sqoop.shellsplitter", "true"})
 }
 
 // beside returns the scanned files with an ending that are in a file's directory, or the one above, nearest last.
@@ -127,12 +138,12 @@ func (s *scanner) scanAction(from origin, at Place, action *Action, fill func(st
 	sh.fixedLine = at.Line
 	switch {
 	case action.Shell != nil:
-		words := []string{quote(fill(action.Shell.Exec))}
+		words := []string{Quote(fill(action.Shell.Exec))}
 		for _, word := range action.Shell.Arguments {
-			words = append(words, quote(fill(word)))
+			words = append(words, Quote(fill(word)))
 		}
 		sh.runText(strings.Join(words, " "), at)
-	case action.Sqoop != nil && slices.Contains(action.Sqoop.Properties, property{"oozie.action.sqoop.shellsplitter", "true"}):
+	case action.Sqoop != nil && action.SplitsAsShell():
 		sh.from.Action = action
 		sh.runText("sqoop "+strings.TrimPrefix(strings.Join(strings.Fields(fill(action.Sqoop.Command)), " "), "sqoop "), at)
 	case action.Sqoop != nil:
@@ -149,4 +160,5 @@ func (s *scanner) scanAction(from origin, at Place, action *Action, fill func(st
 	}
 }
 
-func quote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
+// Quote returns a word as a shell takes it.
+func Quote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }

@@ -1,6 +1,7 @@
 package scan
 
 import (
+	"encoding/json"
 	"errors"
 	"io/fs"
 	"maps"
@@ -9,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/tailrace-cdc/tailrace/internal/sqoop/args"
+	"github.com/tailrace-cdc/tailrace/state"
 )
 
 func (s *scanner) scanMetastore(from origin, path, script string) {
@@ -22,8 +24,23 @@ func (s *scanner) scanMetastore(from origin, path, script string) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(jobs)) {
 		at := max(0, strings.Index(script, "SQOOP_SESSIONS VALUES('"+strings.ReplaceAll(name, "'", "''")+"'"))
-		s.calls = append(s.calls, call{origin: from, Place: Place{path, lineAt(script, at)}, command: jobs[name], name: name, stored: true})
+		s.calls = append(s.calls, call{origin: from, Place: Place{path, lineAt(script, at)}, command: jobs[name], name: name, rank: inMetastore})
 	}
+}
+
+// scanSaved reads one version of a job that tailrace keeps, and reports whether the file is one. The last is scanned last.
+func (s *scanner) scanSaved(from origin, path, text string) bool {
+	var job state.Job
+	if json.Unmarshal([]byte(text), &job) != nil || job.Format == 0 || job.Name == "" {
+		return false
+	}
+	c := call{origin: from, Place: Place{path, 1}, name: job.Name, rank: inTailrace}
+	if job.Newer() || len(job.Command) > 0 && json.Unmarshal(job.Command, &c.command) != nil {
+		s.fail(from, c.Place, "it is a job that this release of tailrace cannot read")
+	} else {
+		s.calls = append(s.calls, c)
+	}
+	return true
 }
 
 var (
@@ -43,7 +60,7 @@ func (s *scanner) scanShown(from origin, path, text string) {
 			options[option[1]] = option[2]
 		}
 		name := strings.TrimSpace(text[at[2]:at[3]])
-		s.calls = append(s.calls, call{origin: from, Place: Place{path, lineAt(text, at[0])}, command: args.FromProperties(text[at[4]:at[5]], options), name: name, stored: true})
+		s.calls = append(s.calls, call{origin: from, Place: Place{path, lineAt(text, at[0])}, command: args.FromProperties(text[at[4]:at[5]], options), name: name, rank: inMetastore})
 	}
 }
 

@@ -146,6 +146,8 @@ func (s *scanner) scanFile(path string) (mentions []int) {
 			s.scanMetastore(from, path, text)
 		}
 		return nil
+	case ending == ".json" && s.scanSaved(from, path, text):
+		return nil
 	case shownJob.MatchString(text):
 		s.scanShown(from, path, text)
 	case ending == ".xml":

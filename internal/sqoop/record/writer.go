@@ -26,6 +26,8 @@ type Layout struct {
 	// True and False, if set, are how booleans are spelt. Plain has other values as the database prints them.
 	True, False string
 	Plain       bool
+	// Altered, if set, is told of each of the source's values that the files do not hold as it is. Writers call it at once.
+	Altered func(rows *table.Batch, row, field int)
 
 	warned sync.Map
 }
@@ -36,7 +38,7 @@ func (l *Layout) Ending() string {
 }
 
 func (l *Layout) warnOnce(text string) {
-	if _, warned := l.warned.LoadOrStore(text, true); !warned {
+	if _, warned := l.warned.LoadOrStore(text, true); !warned && l.Altered == nil {
 		slog.Warn(text)
 	}
 }
@@ -60,6 +62,8 @@ type Writer struct {
 	made  [2]*table.Batch
 	from  []table.Column
 	write func(*table.Batch) error
+	// watch, if set, sees the source's rows first.
+	watch func(*table.Batch)
 	// Close finishes the file, and does not close what is underneath.
 	Close func() error
 }
@@ -69,6 +73,9 @@ func (l *Layout) NewWriter(out io.Writer) (*Writer, error) {
 	asText := l.Format == datafile.Text
 	var appenders []func(dst, cell []byte) []byte
 	w := &Writer{}
+	if l.Altered != nil {
+		w.watch = l.watcher()
+	}
 	for _, f := range l.Fields {
 		steps := []convert.Func{f.toHeld(asText, l.Zone, func() {
 			l.warnOnce("Column " + f.Name + " has numbers other than 0 and 1, which become true; --map-column-java " + f.Name + "=Integer keeps them")
@@ -171,6 +178,9 @@ func (c *delimiterCounter) Write(text []byte) (int, error) {
 
 // Write adds rows.
 func (w *Writer) Write(batch *table.Batch) error {
+	if w.watch != nil {
+		w.watch(batch)
+	}
 	mapped := &table.Batch{Columns: append([]table.Vector(nil), batch.Columns...)}
 	for i, steps := range w.steps {
 		for depth, step := range steps {

@@ -1,0 +1,129 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tailrace-cdc/tailrace/internal/migrate"
+	"github.com/tailrace-cdc/tailrace/internal/migrate/scan"
+	"github.com/tailrace-cdc/tailrace/internal/problem"
+	"github.com/tailrace-cdc/tailrace/internal/sqoop/args"
+)
+
+// auditRequest is the command line of migrate audit.
+type auditRequest struct {
+	source                 migrate.Source
+	job                    string
+	all                    bool
+	checkColumn, lastValue string
+	key, paths             []string
+	// flags holds Sqoop's own, which replace a job's.
+	flags args.Command
+}
+
+func (a *app) auditCommand() *cobra.Command {
+	r := &auditRequest{}
+	var c *cobra.Command
+	c = a.build(&command{
+		Command: cobra.Command{
+			Use:   "audit --source URL (--table TABLE --from DIR | --job NAME PATH... | --all PATH...) [-- SQOOP FLAGS]",
+			Short: "Count the rows that a job's files have lost",
+			Long: "Compare a job's files with its source by key, and count the deleted, missed, stale and doubled rows, and the values that Sqoop changed.\n" +
+				"It exits with 3 if there are any.",
+			Example: "  tailrace migrate audit --source mysql://app@db/shop --job orders /opt/etl ~/.sqoop\n" +
+				"  tailrace migrate audit --source mysql://app@db/shop --table orders --from /data/orders -- --fields-terminated-by '\\t'",
+			Args: cobra.ArbitraryArgs,
+		},
+		flags:   [][]string{{"table", "from"}, sourceFlags},
+		prepare: func() error { return a.prepareAudit(r, c) },
+		run: func(ctx context.Context, _ []string) error {
+			audits, err := a.chooseAudits(r)
+			var differs error
+			for _, audit := range audits {
+				findings, failure := r.source.Audit(ctx, audit)
+				if failure == nil && findings.Differs() {
+					differs = errDiffers
+				}
+				if failure == nil && a.JSON {
+					failure = printJSON(findings)
+				} else if failure == nil {
+					failure = findings.Print(os.Stdout)
+				}
+				if failure != nil {
+					err = errors.Join(err, fmt.Errorf("%s: %w", audit.Name, failure))
+				}
+			}
+			return errors.Join(err, differs)
+		},
+	})
+	describeFlags(c, map[string]string{"table": "the `name` of the job's table", "from": "the `directory` of the job's files"})
+	c.Flags().StringVar(&r.job, "job", "", "audit the job of this `name` in the scanned paths")
+	c.Flags().BoolVar(&r.all, "all", false, "audit each of the source's imports in the scanned paths")
+	c.Flags().StringSliceVar(&r.key, "key", nil, "the `columns` that identify a row (default the merge key, the primary key, or else all)")
+	c.Flags().StringVar(&r.checkColumn, "check-column", "", "the `column` by which the job finds new rows")
+	c.Flags().StringVar(&r.lastValue, "last-value", "", "the `value` up to which it has imported; newer rows are not judged")
+	return c
+}
+
+func (a *app) prepareAudit(r *auditRequest, c *cobra.Command) (err error) {
+	words := []string{"import"}
+	if r.paths = c.Flags().Args(); c.ArgsLenAtDash() >= 0 {
+		r.paths, words = r.paths[:c.ArgsLenAtDash()], append(words, r.paths[c.ArgsLenAtDash():]...)
+	}
+	if r.flags, err = args.Parse(words); err != nil {
+		return err
+	}
+	for flag, value := range map[string]string{"check-column": r.checkColumn, "last-value": r.lastValue} {
+		if value != "" {
+			r.flags.Flags[flag] = value
+		}
+	}
+	switch scanned, tables := r.job != "" || r.all, len(a.Tables.Include); {
+	case a.Source == "" || scanned != (len(r.paths) > 0) || scanned && tables > 0 || !scanned && (tables != 1 || a.Export.From == "") || r.job != "" && r.all:
+		return problem.New("audit needs --source, and either --table with --from, or --job or --all with the paths to scan").Fix("see %s --help", c.CommandPath())
+	case r.all && (a.Export.From != "" || len(r.key) > 0 || r.flags.Has("check-column", "last-value")):
+		return problem.New("--from, --key, --check-column and --last-value are for one job").Fix("use --job in place of --all")
+	case !scanned && r.flags.Has("check-column") != r.flags.Has("last-value"):
+		return problem.New("--check-column and --last-value go together").Fix("give both, or neither")
+	}
+	r.source, err = a.jobsSource()
+	return err
+}
+
+func (a *app) chooseAudits(r *auditRequest) (audits []migrate.Audit, err error) {
+	inventory, err := scan.Paths(r.paths)
+	switch {
+	case err != nil:
+	case r.all:
+		var skipped []string
+		audits, skipped, err = r.source.Audits(inventory.Jobs)
+		for _, reason := range skipped {
+			slog.Warn("not audited", "job", reason)
+		}
+	case r.job != "":
+		var names []string
+		for _, j := range inventory.Jobs {
+			if names = append(names, j.Name); j.Name == r.job && j.Tool == "import" {
+				audits = []migrate.Audit{{Name: j.Name, Command: j.Command}}
+			}
+		}
+		if len(audits) == 0 {
+			others := slices.DeleteFunc(names, func(name string) bool { return name == r.job })
+			err = problem.New("no import is named %s", r.job).Fix("%s", problem.Suggest(r.job, others, "tailrace migrate scan lists the names"))
+		}
+	default:
+		name := a.Tables.Include[0].Text
+		audits = []migrate.Audit{{Name: name, Command: args.Command{Tool: "import", Flags: map[string]string{"table": name}}}}
+	}
+	for i := range audits {
+		audit := &audits[i]
+		audit.Command, audit.From, audit.Key = audit.Command.With(r.flags), a.Export.From, r.key
+	}
+	return audits, err
+}

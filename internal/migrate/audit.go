@@ -1,0 +1,245 @@
+package migrate
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/binary"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/tailrace-cdc/tailrace/internal/migrate/scan"
+	"github.com/tailrace-cdc/tailrace/internal/problem"
+	"github.com/tailrace-cdc/tailrace/internal/spill"
+	"github.com/tailrace-cdc/tailrace/internal/sqoop"
+	"github.com/tailrace-cdc/tailrace/internal/sqoop/args"
+	"github.com/tailrace-cdc/tailrace/internal/table"
+)
+
+// Audit is one job's output, to be compared with its source.
+type Audit struct {
+	Name    string
+	Command args.Command
+	// From and Key replace the job's target and key.
+	From string
+	Key  []string
+}
+
+// Findings is what an audit found.
+type Findings struct {
+	Job string   `json:"job"`
+	Key []string `json:"key"`
+	// Newer counts the source's rows past the last value, which are not judged.
+	SourceRows int64 `json:"source-rows"`
+	OutputRows int64 `json:"output-rows"`
+	Newer      int64 `json:"newer"`
+
+	Deleted    Count `json:"deleted"`
+	Missed     Count `json:"missed"`
+	Stale      Count `json:"stale"`
+	Duplicates Count `json:"duplicates"`
+	Altered    Count `json:"altered"`
+}
+
+// Count is one kind of difference, with its least keys.
+type Count struct {
+	Count   int64    `json:"count"`
+	Samples []string `json:"samples,omitempty"`
+}
+
+const mostSamples, longestSample = 5, 200
+
+func (c *Count) add(count int, sample string) {
+	if count <= 0 {
+		return
+	}
+	c.Count += int64(count)
+	at, _ := slices.BinarySearchFunc(c.Samples, sample, func(a, b string) int { return cmp.Or(len(a)-len(b), strings.Compare(a, b)) })
+	c.Samples = slices.Insert(c.Samples, at, sample)
+	c.Samples = c.Samples[:min(len(c.Samples), mostSamples)]
+}
+
+// Differs reports whether anything was found.
+func (f *Findings) Differs() bool {
+	return f.Deleted.Count+f.Missed.Count+f.Stale.Count+f.Duplicates.Count+f.Altered.Count > 0
+}
+
+// Audits returns one for each of the source's imports, and why each other job has none.
+func (s Source) Audits(jobs []*scan.Job) (audits []Audit, skipped []string, err error) {
+	own, err := s.among(jobs)
+	for _, j := range jobs {
+		switch {
+		case j.Tool != "import":
+			skipped = append(skipped, j.Name+": it is not an import of one table")
+		case addressOf(j.Database) != own:
+			skipped = append(skipped, j.Name+": it reads another database, or one that is not known")
+		default:
+			audits = append(audits, Audit{Name: j.Name, Command: j.Command})
+		}
+	}
+	return audits, skipped, err
+}
+
+// An entry is its side, its row's hash, and its key as text.
+const (
+	inOutput = iota
+	inSource
+	isNewer
+	hashEnd = 1 + 8
+)
+
+type auditor struct {
+	*Findings
+	study  *sqoop.Study
+	key    []int
+	groups *spill.Groups
+	// shared counts the keys that both sides have.
+	shared int64
+}
+
+// Audit reads the source as the job would write it, so that only what the job has lost differs.
+func (s Source) Audit(ctx context.Context, audit Audit) (_ *Findings, err error) {
+	for _, flag := range []string{"target-dir", "warehouse-dir", "hive-database", "hive-table", "hive-partition-value"} {
+		if audit.From == "" && !scan.Known(audit.Command.Flags[flag]) {
+			return nil, problem.New("its --%s is only known when it runs", flag).Fix("audit it by itself, and name its files with --from")
+		}
+	}
+	a := &auditor{Findings: &Findings{Job: audit.Name}, groups: spill.New(os.TempDir())}
+	defer a.groups.Close()
+	if a.study, err = s.study(ctx, audit.Command); err != nil {
+		return nil, err
+	}
+	defer a.study.Close()
+	if err := a.chooseKey(audit); err != nil {
+		return nil, err
+	}
+	if err := a.read(ctx, audit.From); err != nil {
+		return nil, err
+	}
+	if err := a.groups.Each(a.judge); err != nil {
+		return nil, err
+	}
+	if a.shared == 0 && a.OutputRows > 0 && a.SourceRows > 0 {
+		return nil, problem.New("no key in the files is one of the source's; the files have %s", a.Deleted.Samples[0]).
+			Fix("check the table and the directory, and give the job's delimiters after --, such as -- --fields-terminated-by '\\001'")
+	}
+	return a.Findings, nil
+}
+
+// chooseKey takes the whole row if the files have no other.
+func (a *auditor) chooseKey(audit Audit) (err error) {
+	named := audit.Key
+	if len(named) == 0 {
+		named = audit.Command.List("merge-key")
+	}
+	if len(named) > 0 {
+		if a.key, err = a.study.Fields(named); err != nil {
+			return err
+		}
+	} else if a.key, err = a.study.Fields(a.study.Key()); err != nil || len(a.study.Key()) == 0 {
+		a.key = table.Indexes(len(a.study.Layout.Fields))
+	}
+	for _, i := range a.key {
+		a.Key = append(a.Key, a.study.Layout.Fields[i].Name)
+	}
+	return nil
+}
+
+func (a *auditor) read(ctx context.Context, from string) error {
+	newer, err := a.study.Newer()
+	if err != nil {
+		return err
+	}
+	if err := a.study.ReadOutput(ctx, from, a.adder(inOutput, &a.OutputRows)); err != nil {
+		return err
+	}
+	var lock sync.Mutex
+	fields := a.study.Layout.Fields
+	a.study.Layout.Altered = func(rows *table.Batch, row, field int) {
+		lock.Lock()
+		defer lock.Unlock()
+		a.Altered.add(1, a.spell(rows, row, func(i int) table.Type { return fields[i].Source })+" in "+fields[field].Name)
+	}
+	clamped, err := a.study.ReadSource(ctx, "NOT "+cmp.Or(newer, "(1 = 0)"), a.adder(inSource, &a.SourceRows))
+	if a.Altered.add(int(clamped), "zero or infinite dates"); err != nil || newer == "" {
+		return err
+	}
+	// These come second, so a row that is changed meanwhile is among them.
+	a.study.Layout.Altered = func(*table.Batch, int, int) {}
+	_, err = a.study.ReadSource(ctx, newer, a.adder(isNewer, &a.Newer))
+	a.SourceRows += a.Newer
+	return err
+}
+
+func (a *auditor) spell(rows *table.Batch, row int, typeOf func(field int) table.Type) string {
+	parts := make([]string, len(a.key))
+	for place, i := range a.key {
+		if parts[place] = a.Key[place] + "=NULL"; len(rows.Columns[i].Cell(row)) > 0 {
+			parts[place] = a.Key[place] + "=" + typeOf(i).Format(rows.Columns[i].Cell(row))
+		}
+	}
+	text := strings.Join(parts, " ")
+	return strings.ToValidUTF8(text[:min(len(text), longestSample)], "")
+}
+
+func (a *auditor) adder(side byte, count *int64) func(*table.Batch) error {
+	var key, whole, entry []byte
+	return func(rows *table.Batch) error {
+		stored, all := a.study.Layout.Stored(), table.Indexes(len(rows.Columns))
+		*count += int64(rows.Len())
+		for row := range rows.Len() {
+			key, whole = appendCells(key[:0], rows, row, a.key), appendCells(whole[:0], rows, row, all)
+			entry = binary.LittleEndian.AppendUint64(append(entry[:0], side), xxh3.Hash(whole))
+			if err := a.groups.Add(key, append(entry, a.spell(rows, row, func(i int) table.Type { return stored[i].Type })...)); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
+func appendCells(dst []byte, rows *table.Batch, row int, columns []int) []byte {
+	for _, i := range columns {
+		dst = table.AppendBytes(dst, rows.Columns[i].Cell(row))
+	}
+	return dst
+}
+
+// judge takes the entries of one key, in the order of their sides and hashes.
+func (a *auditor) judge(entries [][]byte) {
+	var sizes [isNewer + 1]int
+	for _, entry := range entries {
+		sizes[entry[0]]++
+	}
+	output, source, sample := entries[:sizes[inOutput]], entries[sizes[inOutput]:][:sizes[inSource]], string(entries[0][hashEnd:])
+	if len(output) > 0 && len(output) < len(entries) {
+		a.shared++
+	}
+	a.Duplicates.add(len(output)-max(1, len(source), sizes[isNewer]), sample)
+	switch {
+	case sizes[isNewer] > 0:
+	case len(source) == 0:
+		a.Deleted.add(1, sample)
+	default:
+		a.Missed.add(len(source)-len(output), sample)
+		a.Stale.add(min(len(source), len(output))-equalRows(output, source), sample)
+	}
+}
+
+func equalRows(a, b [][]byte) (equal int) {
+	for len(a) > 0 && len(b) > 0 {
+		switch bytes.Compare(a[0][1:hashEnd], b[0][1:hashEnd]) {
+		case -1:
+			a = a[1:]
+		case 1:
+			b = b[1:]
+		default:
+			a, b, equal = a[1:], b[1:], equal+1
+		}
+	}
+	return equal
+}

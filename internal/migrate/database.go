@@ -1,0 +1,123 @@
+// Package migrate takes a team from the Sqoop jobs that a scan found to pipelines.
+package migrate
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/tailrace-cdc/tailrace/internal/config"
+	"github.com/tailrace-cdc/tailrace/internal/dburl"
+	"github.com/tailrace-cdc/tailrace/internal/migrate/scan"
+	"github.com/tailrace-cdc/tailrace/internal/problem"
+	"github.com/tailrace-cdc/tailrace/internal/sqoop"
+	"github.com/tailrace-cdc/tailrace/internal/sqoop/args"
+	"github.com/tailrace-cdc/tailrace/snapshot"
+)
+
+// Source is the database that the user named. Its openers reach that one, whatever a job says: no scanned file chooses a server.
+type Source struct {
+	URL  string
+	Open sqoop.Openers
+}
+
+// address is a database, however its URL is spelt. It is zero if that is not known.
+type address struct{ kind, host, port, database string }
+
+func addressOf(url string) address {
+	parsed, err := dburl.Parse("source", url)
+	if err != nil || !scan.Known(url) {
+		return address{}
+	}
+	kind := args.Command{Flags: map[string]string{"connect": url}}.Database()
+	port := cmp.Or(parsed.Port(), map[string]string{args.MySQL: "3306", args.Postgres: "5432"}[kind])
+	return address{kind, strings.ToLower(parsed.Hostname()), port, strings.Trim(parsed.Path, "/")}
+}
+
+// among returns the jobs' address for the source: its own, or else the only one with its name, of which it may be a replica.
+func (s Source) among(jobs []*scan.Job) (address, error) {
+	own, alike := addressOf(s.URL), map[address]bool{}
+	for _, j := range jobs {
+		if other := addressOf(j.Database); other.kind == own.kind && other.database == own.database {
+			alike[other] = true
+		}
+	}
+	switch {
+	case alike[own]:
+		return own, nil
+	case len(alike) == 1:
+		return slices.Collect(maps.Keys(alike))[0], nil
+	case len(alike) == 0:
+		return own, problem.New("no job reads a database named %s", own.database).Fix("give the --source of some jobs, as migrate scan --json shows it")
+	}
+	return own, problem.New("jobs read %s on %d servers, and --source is none of them", own.database, len(alike)).Fix("spell its host and port as those jobs do")
+}
+
+// study opens an import, without what changes from run to run and is not needed.
+func (s Source) study(ctx context.Context, command args.Command) (*sqoop.Study, error) {
+	command = command.With(args.Command{})
+	if addressOf(command.Flags["connect"]).kind != addressOf(s.URL).kind {
+		command.Flags["connect"] = s.URL
+	}
+	for _, flag := range []string{"table", "query", "where", "columns"} {
+		if !scan.Known(command.Flags[flag]) {
+			return nil, problem.New("its --%s is only known when it runs", flag).Fix("give its flags yourself, with --table and after --")
+		}
+	}
+	for _, flag := range []string{"last-value", "num-mappers", "boundary-query"} {
+		if !scan.Known(command.Flags[flag]) {
+			delete(command.Flags, flag)
+		}
+	}
+	return sqoop.OpenStudy(ctx, command, s.Open)
+}
+
+// Measure gives each of the source's parallel imports its spread.
+func (s Source) Measure(ctx context.Context, jobs []*scan.Job) error {
+	own, err := s.among(jobs)
+	if err != nil {
+		return err
+	}
+	if err := s.reach(ctx); err != nil {
+		return err
+	}
+	for _, j := range jobs {
+		if j.Tool != "import" || j.Mappers == "1" || addressOf(j.Database) != own {
+			continue
+		}
+		if j.Spread, err = s.measure(ctx, j); err != nil {
+			j.Spread, j.Unmeasured = nil, causeOf(err)
+		}
+	}
+	return ctx.Err()
+}
+
+func (s Source) measure(ctx context.Context, j *scan.Job) (*sqoop.Spread, error) {
+	study, err := s.study(ctx, j.Command)
+	if err != nil {
+		return nil, err
+	}
+	defer study.Close()
+	spread, err := study.Spread(ctx)
+	return &spread, err
+}
+
+// reach fails once where each job would.
+func (s Source) reach(ctx context.Context) error {
+	source, err := s.Open.Source(s.URL, "", snapshot.Options{})
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	_, err = source.Values(ctx, "SELECT 1")
+	return err
+}
+
+func causeOf(err error) string {
+	if p := problem.From(err); p != nil {
+		return config.HidePasswords(p.Cause)
+	}
+	return config.HidePasswords(err.Error())
+}

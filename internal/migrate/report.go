@@ -1,0 +1,117 @@
+package migrate
+
+import (
+	"cmp"
+	_ "embed"
+	"fmt"
+	"html/template"
+	"io"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/tailrace-cdc/tailrace/internal/console"
+	"github.com/tailrace-cdc/tailrace/internal/migrate/scan"
+	"github.com/tailrace-cdc/tailrace/internal/sqoop"
+)
+
+// PrintInventory writes a table.
+func PrintInventory(out io.Writer, inventory scan.Inventory) error {
+	var text, notes strings.Builder
+	grid := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	line := func(cells ...string) {
+		for i := range cells {
+			cells[i] = cmp.Or(console.Printable(cells[i]), "-")
+		}
+		_, _ = fmt.Fprintln(grid, strings.Join(cells, "\t")) // it ends in memory
+	}
+	note := func(format string, values ...any) {
+		notes.WriteString(console.Printable(fmt.Sprintf(format, values...)) + "\n")
+	}
+	if len(inventory.Jobs) > 0 {
+		line("JOB", "WHERE", "TABLE", "MODE", "MAPPERS", "TARGET", "SCHEDULE", "OWNER", "LAST VALUE", "RISKS")
+	}
+	for _, j := range inventory.Jobs {
+		line(j.Name, j.Place.String(), j.Table, cmp.Or(j.Mode, j.Tool), j.Mappers, j.Target, j.Schedule, j.Owner, j.LastValue, strings.Join(j.Risks, ", "))
+		if j.Spread != nil {
+			note("split: %s: %s %s", j.Name, describeSpread(j.Spread), sparkline(j.Spread.Rows))
+		} else if j.Unmeasured != "" {
+			note("split: %s: not measured: %s", j.Name, j.Unmeasured)
+		}
+		for _, cause := range j.Unresolved {
+			note("unresolved: %s: %s: %s", j.Place, j.Name, cause)
+		}
+	}
+	for _, u := range inventory.Unresolved {
+		note("unresolved: %s: %s", u.Place, u.Cause)
+	}
+	_ = grid.Flush()
+	_, err := fmt.Fprintf(out, "%s%sFiles: %d. Jobs: %d. Places that gave no job: %d.\n", &text, &notes, inventory.Files, len(inventory.Jobs), len(inventory.Unresolved))
+	return err
+}
+
+func describeSpread(s *sqoop.Spread) string {
+	text := fmt.Sprintf("%s, %s, %s NULL", s.Column, map[bool]string{true: "indexed", false: "no index"}[s.Indexed], humanize.Comma(s.Nulls))
+	if len(s.Rows) == 0 {
+		return text
+	}
+	return fmt.Sprintf("%s, %s to %s rows per mapper", text, humanize.Comma(slices.Min(s.Rows)), humanize.Comma(slices.Max(s.Rows)))
+}
+
+// share returns a count's part of the greatest, out of some steps. Only none is 0.
+func share(count int64, all []int64, steps int64) int64 {
+	most := max(1, slices.Max(all))
+	return (count*steps + most - 1) / most
+}
+
+func sparkline(rows []int64) (bars string) {
+	for _, count := range rows {
+		bars += string([]rune("·▁▂▃▄▅▆▇█")[share(count, rows, 8)])
+	}
+	return bars
+}
+
+//go:embed report.html
+var reportText string
+
+var report = template.Must(template.New("").Funcs(template.FuncMap{
+	"spread": describeSpread, "share": share, "stays": whyItStays,
+	"risks": func(jobs []*scan.Job) map[string]int {
+		counts := map[string]int{}
+		for _, j := range jobs {
+			for _, risk := range j.Risks {
+				counts[risk]++
+			}
+		}
+		return counts
+	},
+}).Parse(reportText))
+
+// WriteReport writes one page that needs nothing else.
+func WriteReport(out io.Writer, inventory scan.Inventory) error {
+	return report.Execute(out, inventory)
+}
+
+// Print writes the counts that are not zero.
+func (f *Findings) Print(out io.Writer) error {
+	text := fmt.Sprintf("%s: %s rows in the source and %s in the files, by %s", f.Job, humanize.Comma(f.SourceRows), humanize.Comma(f.OutputRows), strings.Join(f.Key, ", "))
+	if !f.Differs() {
+		text += ": no differences"
+	}
+	text = console.Printable(text) + "\n"
+	for _, kind := range []struct {
+		Count
+		what string
+	}{
+		{f.Deleted, "deleted rows still present"}, {f.Missed, "rows missed"}, {f.Stale, "stale rows"}, {f.Duplicates, "duplicates"},
+		{f.Altered, "values changed by Sqoop's mapping"}, {Count{Count: f.Newer}, "rows newer than the last value, which are not judged"},
+	} {
+		if kind.Count.Count > 0 {
+			text += console.Printable(strings.TrimSuffix(fmt.Sprintf("%9s %s: %s", humanize.Comma(kind.Count.Count), kind.what, strings.Join(kind.Samples, "; ")), ": ")) + "\n"
+		}
+	}
+	_, err := io.WriteString(out, text)
+	return err
+}

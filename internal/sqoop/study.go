@@ -1,0 +1,175 @@
+package sqoop
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/tailrace-cdc/tailrace/internal/datafile"
+	"github.com/tailrace-cdc/tailrace/internal/dataset"
+	"github.com/tailrace-cdc/tailrace/internal/problem"
+	"github.com/tailrace-cdc/tailrace/internal/sqoop/args"
+	"github.com/tailrace-cdc/tailrace/internal/sqoop/record"
+	"github.com/tailrace-cdc/tailrace/internal/storage"
+	"github.com/tailrace-cdc/tailrace/internal/table"
+	"github.com/tailrace-cdc/tailrace/snapshot"
+)
+
+// Study is an import that is looked at and not run. It writes neither its database nor its target.
+type Study struct {
+	Layout  *record.Layout
+	run     *run
+	subject *subject
+}
+
+// OpenStudy finds an import's table. The openers must know the user and the password.
+func OpenStudy(ctx context.Context, command args.Command, open Openers) (_ *Study, err error) {
+	command = command.With(args.Command{Flags: map[string]string{"autoreset-to-one-mapper": ""}})
+	s := &Study{run: &run{Command: command, open: open, url: command.Flags["connect"]}}
+	if err := s.run.loadSettings(); err != nil {
+		return nil, err
+	}
+	if s.subject, err = s.run.findSubject(ctx); err != nil {
+		return nil, err
+	}
+	if s.Layout, err = s.run.layout(ctx, s.subject); err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+// Close closes the connection.
+func (s *Study) Close() { s.subject.source.Close() }
+
+// Key returns the names of the primary key's columns.
+func (s *Study) Key() []string {
+	return (&table.Schema{Columns: s.subject.Schema.Pick(s.subject.Schema.Key)}).ColumnNames()
+}
+
+// Spread is how an import's column spreads the rows over Sqoop's mappers.
+type Spread struct {
+	Column  string `json:"column"`
+	Indexed bool   `json:"indexed"`
+	Nulls   int64  `json:"nulls"`
+	// Rows is only counted for whole numbers.
+	Rows []int64 `json:"rows-per-mapper,omitempty"`
+}
+
+// Spread reads the column once.
+func (s *Study) Spread(ctx context.Context) (spread Spread, err error) {
+	name := cmp.Or(append([]string{s.run.Flags["split-by"]}, s.Key()...)...)
+	if name == "" {
+		return spread, problem.New("it has no --split-by, and the table no primary key").Fix("give it one")
+	}
+	index, err := s.subject.column("split-by", name)
+	if err != nil {
+		return spread, err
+	}
+	cut := *s.subject
+	cut.Bytes, spread.Column = 0, cut.Schema.Columns[index].Name // a large table is cut as Sqoop does it too
+	if _, err = s.run.split(ctx, &cut); err == nil && !s.run.Has("query") {
+		spread.Indexed, err = cut.source.Indexed(ctx, cut.Name, spread.Column)
+	}
+	if err != nil {
+		return spread, err
+	}
+	column := cut.source.Identifier(spread.Column)
+	counts := []string{"count(*) - count(" + column + ") AS nulls"}
+	for i, at := range cut.options.Cuts {
+		counts = append(counts, fmt.Sprintf("count(CASE WHEN %s < %s THEN 1 END) AS below%d", column, at, i))
+	}
+	texts, err := cut.source.Values(ctx, "SELECT "+strings.Join(counts, ", ")+", count("+column+") AS total FROM "+cut.from+" WHERE 1 = 1"+cut.options.Filter())
+	var below int64
+	for i, text := range texts {
+		count, _ := strconv.ParseInt(text, 10, 64) // it is one
+		if i == 0 {
+			spread.Nulls = count
+		} else if cut.options.Cuts != nil {
+			spread.Rows, below = append(spread.Rows, count-below), count
+		}
+	}
+	return spread, err
+}
+
+// ReadOutput visits the rows in a directory, or with "" in the import's target. Unless the flags give a format, the layout gets theirs.
+func (s *Study) ReadOutput(ctx context.Context, path string, visit func(*table.Batch) error) error {
+	if path == "" && s.run.Has("hive-import") {
+		hive, err := s.run.findHiveTable(ctx, s.Layout)
+		if err != nil {
+			return err
+		}
+		defer hive.metastore.Close()
+		path = hive.found.Dir
+	}
+	if !s.run.Has("direct", "as-textfile", "as-avrodatafile", "as-parquetfile") {
+		s.Layout.Format = ""
+	}
+	err := s.read(ctx, cmp.Or(path, s.run.stagingPath()), visit)
+	s.Layout.Format = cmp.Or(s.Layout.Format, datafile.Text)
+	return err
+}
+
+func (s *Study) read(ctx context.Context, path string, visit func(*table.Batch) error) error {
+	files, err := s.run.openImports(ctx, s.Layout, path)
+	if err != nil {
+		return err
+	}
+	for _, input := range files.inputs {
+		input.Text.Ragged = true
+	}
+	return files.each(ctx, func(rows dataset.Rows, _ *dataset.Reader) error { return visit(rows.Batch) })
+}
+
+// Newer returns the condition for the rows that the import's next run would take, or "" if that is not known.
+func (s *Study) Newer() (string, error) {
+	if !s.run.Has("check-column") || !s.run.Has("last-value") {
+		return "", nil
+	}
+	n, err := s.run.newIncrement(s.subject)
+	if err != nil || n.last == "" {
+		return "", err
+	}
+	comparison := " > "
+	if n.stamped() && s.run.Flags["incremental"] != args.Append {
+		comparison = " >= "
+	}
+	return "(" + n.column + " IS NOT NULL AND " + n.column + comparison + n.literal(n.last) + ")", nil
+}
+
+// ReadSource visits the rows that meet a condition, as they would be after passing through the import's files.
+// It returns the number of dates that no file can hold.
+func (s *Study) ReadSource(ctx context.Context, condition string, visit func(*table.Batch) error) (clamped int64, err error) {
+	scratch, err := os.MkdirTemp("", "tailrace-audit-")
+	if err != nil {
+		return 0, err
+	}
+	defer os.RemoveAll(scratch)
+	dir, files, err := s.run.reach(ctx, storage.LocalOrigin+scratch)
+	if err != nil {
+		return 0, err
+	}
+	some := *s.subject
+	some.options.Where, s.Layout.Codec = condition+some.options.Filter(), datafile.Snappy
+	parts, err := s.run.split(ctx, &some)
+	if err != nil {
+		return 0, err
+	}
+	total, err := s.run.copyParts(ctx, &some, s.Layout, parts, files, dir)
+	if err != nil {
+		return 0, err
+	}
+	return total.clamped.Load(), s.read(ctx, dir, visit)
+}
+
+// Fields returns the indexes of some columns among the layout's.
+func (s *Study) Fields(names []string) ([]int, error) {
+	indexes, unfit := snapshot.Pick("--key", names, table.Indexes(len(s.Layout.Fields)), s.Layout.Names())
+	if unfit != nil {
+		return nil, unfit
+	}
+	return indexes, nil
+}
