@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -72,11 +71,7 @@ func (a *app) auditCommand() *cobra.Command {
 }
 
 func (a *app) prepareAudit(r *auditRequest, c *cobra.Command) (err error) {
-	words := []string{"import"}
-	if r.paths = c.Flags().Args(); c.ArgsLenAtDash() >= 0 {
-		r.paths, words = r.paths[:c.ArgsLenAtDash()], append(words, r.paths[c.ArgsLenAtDash():]...)
-	}
-	if r.flags, err = args.Parse(words); err != nil {
+	if r.paths, r.flags, err = pathsAndFlags(c); err != nil {
 		return err
 	}
 	for flag, value := range map[string]string{"check-column": r.checkColumn, "last-value": r.lastValue} {
@@ -107,15 +102,9 @@ func (a *app) chooseAudits(r *auditRequest) (audits []migrate.Audit, err error) 
 			slog.Warn("not audited", "job", reason)
 		}
 	case r.job != "":
-		var names []string
-		for _, j := range inventory.Jobs {
-			if names = append(names, j.Name); j.Name == r.job && j.Tool == "import" {
-				audits = []migrate.Audit{{Name: j.Name, Command: j.Command}}
-			}
-		}
-		if len(audits) == 0 {
-			others := slices.DeleteFunc(names, func(name string) bool { return name == r.job })
-			err = problem.New("no import is named %s", r.job).Fix("%s", problem.Suggest(r.job, others, "tailrace migrate scan lists the names"))
+		var j *scan.Job
+		if j, err = inventory.Import(r.job); err == nil {
+			audits = []migrate.Audit{{Name: j.Name, Command: j.Command}}
 		}
 	default:
 		name := a.Tables.Include[0].Text

@@ -16,13 +16,14 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/migrate/scan"
 	"github.com/tailrace-cdc/tailrace/internal/open"
 	"github.com/tailrace-cdc/tailrace/internal/problem"
+	"github.com/tailrace-cdc/tailrace/internal/sqoop/args"
 	"github.com/tailrace-cdc/tailrace/internal/table"
 	"github.com/tailrace-cdc/tailrace/snapshot"
 )
 
 func (a *app) migrateCommand() *cobra.Command {
-	c := &cobra.Command{Use: "migrate", Short: "Find Sqoop's jobs, show what they have lost, and plan their pipelines", Args: cobra.NoArgs, RunE: func(c *cobra.Command, _ []string) error { return c.Help() }}
-	c.AddCommand(a.scanCommand(), a.auditCommand(), a.planCommand())
+	c := &cobra.Command{Use: "migrate", Short: "Find Sqoop's jobs, show what they have lost, and replace them with pipelines", Args: cobra.NoArgs, RunE: func(c *cobra.Command, _ []string) error { return c.Help() }}
+	c.AddCommand(a.scanCommand(), a.auditCommand(), a.planCommand(), a.cutoverCommand(), a.rollbackCommand())
 	return c
 }
 
@@ -38,6 +39,16 @@ func (a *app) jobsSource() (source migrate.Source, err error) {
 		a.pipeline.Source, err = a.openSource(false) // which checks the URL
 	}
 	return source, err
+}
+
+// pathsAndFlags returns the arguments before --, and the flags of Sqoop's after it.
+func pathsAndFlags(c *cobra.Command) (paths []string, flags args.Command, err error) {
+	words := []string{"import"}
+	if paths = c.Flags().Args(); c.ArgsLenAtDash() >= 0 {
+		paths, words = paths[:c.ArgsLenAtDash()], append(words, paths[c.ArgsLenAtDash():]...)
+	}
+	flags, err = args.Parse(words)
+	return paths, flags, err
 }
 
 func (a *app) scanCommand() *cobra.Command {

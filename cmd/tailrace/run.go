@@ -22,7 +22,7 @@ func (a *app) runCommand() *cobra.Command {
 		flags:   [][]string{sourceFlags, tableFlags, lakeFlags, placeFlags, copyFlags, logFlags, {"history", "refresh", "renew-after", "once", "commit-interval"}},
 		needs:   []string{"source", "dest"},
 		prepare: a.checkWholeTables,
-		run:     func(ctx context.Context, _ []string) error { return a.pipeline.Run(ctx) },
+		run:     func(ctx context.Context, _ []string) error { return a.renderer().RunWith(ctx, a.pipeline.Run) },
 	})
 }
 

@@ -55,6 +55,15 @@ func (s Source) among(jobs []*scan.Job) (address, error) {
 	return own, problem.New("jobs read %s on %d servers, and --source is none of them", own.database, len(alike)).Fix("spell its host and port as those jobs do")
 }
 
+// CheckReads refuses a job of another database.
+func (s Source) CheckReads(j *scan.Job, jobs []*scan.Job) error {
+	own, err := s.among(jobs)
+	if at := addressOf(j.Database); at == (address{}) || err == nil && at == own {
+		return nil
+	}
+	return cmp.Or(err, error(problem.New("%s reads %s, and the pipeline another database", j.Name, j.Database).Fix("give the config of that one")))
+}
+
 // study opens an import, without what changes from run to run and is not needed.
 func (s Source) study(ctx context.Context, command args.Command) (*sqoop.Study, error) {
 	command = command.With(args.Command{})
@@ -63,7 +72,7 @@ func (s Source) study(ctx context.Context, command args.Command) (*sqoop.Study, 
 	}
 	for _, flag := range []string{"table", "query", "where", "columns"} {
 		if !scan.Known(command.Flags[flag]) {
-			return nil, problem.New("its --%s is only known when it runs", flag).Fix("give its flags yourself, with --table and after --")
+			return nil, problem.New("its --%s is only known when it runs", flag).Fix("end the command with -- --%s VALUE", flag)
 		}
 	}
 	for _, flag := range []string{"last-value", "num-mappers", "boundary-query"} {

@@ -3,7 +3,6 @@ package sqoop
 import (
 	"context"
 	"fmt"
-	"io"
 	"log/slog"
 	"slices"
 	"strings"
@@ -67,7 +66,7 @@ func (r *run) copyParts(ctx context.Context, s *subject, layout *record.Layout, 
 	mappers.SetLimit(s.options.Mappers)
 	for part, share := range shares {
 		mappers.Go(func() error {
-			return writeFile(ctx, files, fmt.Sprintf("%s/part-m-%05d%s", dir, part, layout.Ending()), &total.bytes, layout.NewWriter, func(w *record.Writer) error {
+			return record.WriteFile(ctx, files, fmt.Sprintf("%s/part-m-%05d%s", dir, part, layout.Ending()), &total.bytes, layout.NewWriter, func(w *record.Writer) error {
 				return readRanges(ctx, view, share, w, total)
 			})
 		})
@@ -95,35 +94,6 @@ func readRanges(ctx context.Context, view snapshot.View, ranges []snapshot.Range
 		}
 	}
 	return nil
-}
-
-type countingWriter struct {
-	io.Writer
-	bytes *atomic.Int64
-}
-
-func (w countingWriter) Write(data []byte) (int, error) {
-	w.bytes.Add(int64(len(data)))
-	return w.Writer.Write(data)
-}
-
-func writeFile(ctx context.Context, files storage.FileSystem, location string, bytes *atomic.Int64, open func(io.Writer) (*record.Writer, error), fill func(*record.Writer) error) error {
-	file, err := files.Create(ctx, location)
-	if err != nil {
-		return err
-	}
-	w, err := open(countingWriter{file, bytes})
-	if err == nil {
-		err = fill(w)
-	}
-	if err == nil {
-		err = w.Close()
-	}
-	if err != nil {
-		file.Abort()
-		return err
-	}
-	return file.Close()
 }
 
 // checkClamped tells of the dates that no file can hold.

@@ -66,7 +66,7 @@ func (r *run) merge(ctx context.Context, layout *record.Layout, newer, onto stri
 	if layout.Format == datafile.Parquet && r.Tool == "merge" {
 		layout.Codec = datafile.Snappy
 	}
-	return writeFile(ctx, files.Files, files.Staged()+"/part-r-00000"+layout.Ending(), new(atomic.Int64), layout.NewStoredWriter, func(w *record.Writer) error {
+	return record.WriteFile(ctx, files.Files, files.Staged()+"/part-r-00000"+layout.Ending(), new(atomic.Int64), layout.NewStoredWriter, func(w *record.Writer) error {
 		if err := m.each(ctx, func(rows dataset.Rows, _ *dataset.Reader) error { return latest.Keep(rows.Batch, w.Write) }); err != nil {
 			return err
 		}

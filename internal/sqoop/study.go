@@ -5,20 +5,23 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/tailrace-cdc/tailrace/internal/datafile"
 	"github.com/tailrace-cdc/tailrace/internal/dataset"
 	"github.com/tailrace-cdc/tailrace/internal/problem"
 	"github.com/tailrace-cdc/tailrace/internal/sqoop/args"
+	"github.com/tailrace-cdc/tailrace/internal/sqoop/output"
 	"github.com/tailrace-cdc/tailrace/internal/sqoop/record"
 	"github.com/tailrace-cdc/tailrace/internal/storage"
 	"github.com/tailrace-cdc/tailrace/internal/table"
 	"github.com/tailrace-cdc/tailrace/snapshot"
 )
 
-// Study is an import that is looked at and not run. It writes neither its database nor its target.
+// Study is an import that is looked at and not run. It writes nothing itself.
 type Study struct {
 	Layout  *record.Layout
 	run     *run
@@ -29,6 +32,7 @@ type Study struct {
 func OpenStudy(ctx context.Context, command args.Command, open Openers) (_ *Study, err error) {
 	command = command.With(args.Command{Flags: map[string]string{"autoreset-to-one-mapper": ""}})
 	s := &Study{run: &run{Command: command, open: open, url: command.Flags["connect"]}}
+	delete(command.Flags, "create-hive-table") // which refuses one that exists
 	if err := s.run.loadSettings(); err != nil {
 		return nil, err
 	}
@@ -95,20 +99,69 @@ func (s *Study) Spread(ctx context.Context) (spread Spread, err error) {
 	return spread, err
 }
 
+// Table returns the name of the source's.
+func (s *Study) Table() table.Name { return s.subject.Name }
+
+// TargetPath returns where the import writes. The layout gets a Hive table's separator.
+func (s *Study) TargetPath(ctx context.Context) (string, error) {
+	if !s.run.Has("hive-import") {
+		return s.run.stagingPath(), nil
+	}
+	hive, err := s.run.findHiveTable(ctx, s.Layout)
+	if err != nil {
+		return "", err
+	}
+	defer hive.metastore.Close()
+	if !hive.found.Exists {
+		return "", problem.New("Hive has no table %s", hive.Name).Fix("check the metastore in hive-site.xml, or run the job once")
+	}
+	return hive.found.Dir, nil
+}
+
+// Claim takes the import's target for this process.
+func (s *Study) Claim(ctx context.Context) (*output.Target, error) {
+	path, err := s.TargetPath(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return s.run.claim(ctx, path)
+}
+
+// ServerZone returns the name of a zone that has the clock of MySQL's sessions, in each season since 1990.
+func (s *Study) ServerZone(ctx context.Context) (string, error) {
+	var instants []time.Time
+	questions := []string{"@@time_zone"}
+	for at := time.Date(1990, 1, 15, 0, 0, 0, 0, time.UTC); at.Before(time.Now()); at = at.AddDate(0, 3, 0) {
+		instants, questions = append(instants, at), append(questions, fmt.Sprintf("FROM_UNIXTIME(%d)", at.Unix()))
+	}
+	answers, err := s.subject.source.Values(ctx, "SELECT "+strings.Join(questions, ", "))
+	if err != nil {
+		return "", err
+	}
+	names := []string{s.run.settings.Get("tailrace.server-zone"), answers[0], s.run.zone.String()}
+	for hours := -14; hours <= 12; hours++ {
+		names = append(names, fmt.Sprintf("Etc/GMT%+d", hours))
+	}
+	for _, name := range names {
+		zone, err := time.LoadLocation(name)
+		if err == nil && slices.EqualFunc(instants, answers[1:], func(at time.Time, clock string) bool { return at.In(zone).Format(time.DateTime) == clock }) {
+			return zone.String(), nil
+		}
+	}
+	return "", problem.New("the name of the server's time zone is not known").Fix("end the command with one such as -- -Dtailrace.server-zone=Europe/Berlin")
+}
+
 // ReadOutput visits the rows in a directory, or with "" in the import's target. Unless the flags give a format, the layout gets theirs.
-func (s *Study) ReadOutput(ctx context.Context, path string, visit func(*table.Batch) error) error {
-	if path == "" && s.run.Has("hive-import") {
-		hive, err := s.run.findHiveTable(ctx, s.Layout)
-		if err != nil {
+func (s *Study) ReadOutput(ctx context.Context, path string, visit func(*table.Batch) error) (err error) {
+	if path == "" {
+		if path, err = s.TargetPath(ctx); err != nil {
 			return err
 		}
-		defer hive.metastore.Close()
-		path = hive.found.Dir
 	}
 	if !s.run.Has("direct", "as-textfile", "as-avrodatafile", "as-parquetfile") {
 		s.Layout.Format = ""
 	}
-	err := s.read(ctx, cmp.Or(path, s.run.stagingPath()), visit)
+	err = s.read(ctx, path, visit)
 	s.Layout.Format = cmp.Or(s.Layout.Format, datafile.Text)
 	return err
 }

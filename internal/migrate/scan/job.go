@@ -78,6 +78,14 @@ type Job struct {
 	secrets []string
 }
 
+// With returns an import with some flags in place of its own.
+func (j *Job) With(flags args.Command) *Job {
+	other := *j
+	other.Command = j.Command.With(flags)
+	other.Target = targetOf(other.Command)
+	return &other
+}
+
 // Scrub returns the text of a command with another in place of the job's secrets, however they are quoted.
 func (j *Job) Scrub(text, instead string) string {
 	for _, secret := range j.secrets {

@@ -29,6 +29,19 @@ type Inventory struct {
 	Files      int          `json:"files"`
 }
 
+// Import returns the import of one table that has a name.
+func (i Inventory) Import(name string) (*Job, error) {
+	var names []string
+	for _, j := range i.Jobs {
+		if j.Tool == "import" && j.Name == name {
+			return j, nil
+		} else if j.Tool == "import" {
+			names = append(names, j.Name)
+		}
+	}
+	return nil, problem.New("no import is named %s", name).Fix("%s", problem.Suggest(name, names, "tailrace migrate scan lists the names"))
+}
+
 // Place is a line of a file.
 type Place struct {
 	File string `json:"file"`

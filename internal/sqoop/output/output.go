@@ -40,7 +40,10 @@ type Owner struct {
 	Name string `json:"name"`
 }
 
-const success, workPrefix = "_SUCCESS", ".tailrace-"
+// Success is the file which says that a directory is whole.
+const Success = "_SUCCESS"
+
+const workPrefix = ".tailrace-"
 
 // machine stands for the processes that one lock keeps apart.
 var machine = sync.OnceValue(func() string {
@@ -103,6 +106,8 @@ type Run struct {
 	Mode Mode
 	// Marks adds an empty _SUCCESS.
 	Marks bool
+	// Keeps names the directory's files that a replacement leaves as they are.
+	Keeps []string
 
 	work string
 	// unsettled reports that the run's intent is stored, so that its files must stay.

@@ -31,8 +31,9 @@ type intent struct {
 	Owner *Owner `json:"owner,omitempty"`
 	// Names maps staged files to their names in the directory.
 	Names map[string]string `json:"names"`
-	// Replaces has the directory's other files go.
-	Replaces bool `json:"replaces,omitempty"`
+	// Replaces has the directory's other files go, but for Keeps.
+	Replaces bool     `json:"replaces,omitempty"`
+	Keeps    []string `json:"keeps,omitempty"`
 }
 
 // Publish makes the staged files the directory's, and then calls commit, if there is an owner.
@@ -43,7 +44,7 @@ func (r *Run) Publish(ctx context.Context, owner *Owner, commit func() error) (e
 	}
 	ctx = context.WithoutCancel(ctx)
 	if r.Marks {
-		if err := storage.WriteAll(ctx, r.Files, r.Staged()+"/"+success, nil); err != nil {
+		if err := storage.WriteAll(ctx, r.Files, r.Staged()+"/"+Success, nil); err != nil {
 			return err
 		}
 	}
@@ -88,6 +89,15 @@ func (r *Run) rename(ctx context.Context, owner *Owner) (renamed bool, err error
 	case len(names) > 0 && r.Mode == Create:
 		return false, r.errExists()
 	case isLocal:
+		var kept []string
+		for _, name := range r.Keeps {
+			kept = append(kept, r.Dir+"/"+name)
+		}
+		if len(kept) > 0 {
+			if err = local.Link(r.Staged(), kept); err != nil {
+				return false, err
+			}
+		}
 		if err = local.Exchange(r.Staged(), r.Dir); errors.Is(err, errors.ErrUnsupported) {
 			return false, nil
 		} else if !errors.Is(err, fs.ErrNotExist) {
@@ -103,7 +113,7 @@ var partName = regexp.MustCompile(`^part-[mr]-(\d+)`)
 
 // declare stores the run's intent.
 func (r *Run) declare(ctx context.Context, owner *Owner) (begun intent, err error) {
-	begun = intent{Format: intentFormat, Run: r.ID, Began: time.Now(), Owner: owner, Names: map[string]string{}, Replaces: r.Mode == Replace}
+	begun = intent{Format: intentFormat, Run: r.ID, Began: time.Now(), Owner: owner, Names: map[string]string{}, Replaces: r.Mode == Replace, Keeps: r.Keeps}
 	staged, err := r.Files.List(ctx, r.Staged())
 	there, failure := r.Names(ctx)
 	if err = errors.Join(err, failure); err != nil {
@@ -150,7 +160,7 @@ func (t *Target) place(ctx context.Context, work string, begun intent) error {
 	if err != nil || len(waiting) == 0 {
 		return err
 	}
-	if _, directories := t.Files.(storage.Hierarchy); directories && begun.Replaces {
+	if _, directories := t.Files.(storage.Hierarchy); directories && begun.Replaces && len(begun.Keeps) == 0 {
 		if err := t.Files.Move(ctx, t.Dir, work+"/"+begun.Run+"/old"); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
@@ -162,16 +172,16 @@ func (t *Target) place(ctx context.Context, work string, begun intent) error {
 		return t.Files.Move(ctx, staged+"/"+name, t.Dir+"/"+begun.Names[name])
 	}
 	if begun.Replaces { // while the files are mixed, none says that they are whole
-		err = t.Files.Remove(ctx, t.Dir+"/"+success)
+		err = t.Files.Remove(ctx, t.Dir+"/"+Success)
 	}
 	if err == nil {
-		err = storage.Each(slices.DeleteFunc(slices.Clone(waiting), func(name string) bool { return name == success }), move)
+		err = storage.Each(slices.DeleteFunc(slices.Clone(waiting), func(name string) bool { return name == Success }), move)
 	}
 	if err == nil && begun.Replaces {
 		err = t.removeOthers(ctx, begun)
 	}
-	if err == nil && slices.Contains(waiting, success) {
-		err = move(success)
+	if err == nil && slices.Contains(waiting, Success) {
+		err = move(Success)
 	}
 	return err
 }
@@ -181,7 +191,7 @@ func (t *Target) removeOthers(ctx context.Context, begun intent) error {
 	if err != nil {
 		return err
 	}
-	return storage.Each(slices.DeleteFunc(all, func(name string) bool { return begun.Names[name] != "" }), func(name string) error { return t.Files.Remove(ctx, t.Dir+"/"+name) })
+	return storage.Each(slices.DeleteFunc(all, func(name string) bool { return begun.Names[name] != "" || slices.Contains(begun.Keeps, name) }), func(name string) error { return t.Files.Remove(ctx, t.Dir+"/"+name) })
 }
 
 // settle completes or undoes a publication that did not end.

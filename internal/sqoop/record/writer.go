@@ -17,17 +17,18 @@ import (
 
 // Layout is how an import's files are written.
 type Layout struct {
-	Schema
-	Format datafile.Format
-	Codec  datafile.Codec
-	Zone   *time.Location
+	Schema `json:"schema"`
+	Format datafile.Format `json:"files"`
+	Codec  datafile.Codec  `json:"codec"`
+	Zone   *time.Location  `json:"-"`
 	// HiveDelimiters, if set, replaces each LF, CR and ^A in strings.
-	HiveDelimiters *string
+	HiveDelimiters *string `json:"hive-delimiters,omitempty"`
 	// True and False, if set, are how booleans are spelt. Plain has other values as the database prints them.
-	True, False string
-	Plain       bool
-	// Altered, if set, is told of each of the source's values that the files do not hold as it is. Writers call it at once.
-	Altered func(rows *table.Batch, row, field int)
+	True  string `json:"true,omitempty"`
+	False string `json:"false,omitempty"`
+	Plain bool   `json:"plain,omitempty"`
+	// Altered, if set, is told of each of the source's values that the files do not hold as it is. Writers call it in parallel.
+	Altered func(rows *table.Batch, row, field int) `json:"-"`
 
 	warned sync.Map
 }

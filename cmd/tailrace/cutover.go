@@ -1,0 +1,92 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tailrace-cdc/tailrace/internal/console"
+	"github.com/tailrace-cdc/tailrace/internal/migrate"
+	"github.com/tailrace-cdc/tailrace/internal/migrate/scan"
+	"github.com/tailrace-cdc/tailrace/internal/problem"
+	"github.com/tailrace-cdc/tailrace/internal/sqoop/args"
+)
+
+func (a *app) renderer() migrate.Renderer { return migrate.Renderer{Pipeline: &a.pipeline} }
+
+func (a *app) cutoverCommand() *cobra.Command {
+	var name, schedule string
+	var paths []string
+	var flags args.Command
+	var source migrate.Source
+	var c *cobra.Command
+	c = a.build(&command{
+		Command: cobra.Command{
+			Use:   "cutover --config FILE --job NAME PATH... [-- SQOOP FLAGS]",
+			Short: "Have the pipeline write a job's directory, in the job's format",
+			Long: "Set a job's files aside, and write its directory from the lake: now, and then by tailrace run on the job's schedule.\n" +
+				"Stop the job first.",
+			Example: "  tailrace migrate cutover --config shop.yaml --job orders /etc/cron.d /opt/etl ~/.sqoop",
+			Args:    cobra.ArbitraryArgs,
+		},
+		flags: [][]string{sourceFlags, lakeFlags, {"namespace", "rename", "mappers"}},
+		needs: []string{"dest"},
+		prepare: func() (err error) {
+			if paths, flags, err = pathsAndFlags(c); err != nil {
+				return err
+			} else if a.Source == "" || name == "" || len(paths) == 0 {
+				return problem.New("cutover needs the pipeline's config, --job, and the paths to scan").Fix("see %s --help", c.CommandPath())
+			}
+			source, err = a.jobsSource()
+			return err
+		},
+		run: func(ctx context.Context, _ []string) error {
+			inventory, err := scan.Paths(paths)
+			if err != nil {
+				return err
+			}
+			j, err := inventory.Import(name)
+			if err != nil {
+				return err
+			}
+			if err := source.CheckReads(j, inventory.Jobs); err != nil {
+				return err
+			}
+			moved, err := a.renderer().Cutover(ctx, source, j.With(flags), schedule)
+			return a.printMoved(moved, err, "%s: tailrace run now writes %s at %s. The old files are in %s", name, moved.Target, moved.Schedule, moved.Kept)
+		},
+	})
+	c.Flags().StringVar(&name, "job", "", "the job's `name` in the scanned paths")
+	c.Flags().StringVar(&schedule, "schedule", "", "`when` to write the directory, as cron has it (default the job's)")
+	return c
+}
+
+func (a *app) rollbackCommand() *cobra.Command {
+	var name string
+	c := a.build(&command{
+		Command: cobra.Command{
+			Use:     "rollback --config FILE --job NAME",
+			Short:   "Give a job its old files back",
+			Example: "  tailrace migrate rollback --config shop.yaml --job orders",
+		},
+		flags:     [][]string{{"dest"}},
+		needs:     []string{"dest", "job"},
+		onlyState: true,
+		run: func(ctx context.Context, _ []string) error {
+			moved, err := a.renderer().Rollback(ctx, name)
+			return a.printMoved(moved, err, "%s: %s has its old files, and the job can be started again", name, moved.Target)
+		},
+	})
+	c.Flags().StringVar(&name, "job", "", "the `name` under which the job was cut over")
+	return c
+}
+
+func (a *app) printMoved(moved migrate.Moved, err error, format string, values ...any) error {
+	if err == nil && a.JSON {
+		return printJSON(moved)
+	} else if err == nil {
+		_, err = fmt.Println(console.Printable(fmt.Sprintf(format, values...)))
+	}
+	return err
+}

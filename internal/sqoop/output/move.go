@@ -1,0 +1,36 @@
+package output
+
+import (
+	"context"
+	"slices"
+
+	"github.com/tailrace-cdc/tailrace/internal/failpoint"
+	"github.com/tailrace-cdc/tailrace/internal/storage"
+)
+
+// Move puts all that one directory holds into another, which must have none of its names. It can be repeated.
+func (t *Target) Move(ctx context.Context, from, to string) error {
+	names, err := t.filesUnder(ctx, from)
+	if err != nil || len(names) == 0 {
+		return err
+	}
+	if there, err := t.filesUnder(ctx, to); err != nil {
+		return err
+	} else if _, directories := t.Files.(storage.Hierarchy); directories && len(there) == 0 {
+		if err := t.removeAll(ctx, to); err != nil {
+			return err
+		}
+		return t.Files.Move(ctx, from, to)
+	}
+	move := func(name string) error {
+		defer failpoint.Reach("moved")
+		return t.Files.Move(ctx, from+"/"+name, to+"/"+name)
+	}
+	if !slices.Contains(names, Success) {
+		return storage.Each(names, move)
+	}
+	if err := storage.Each(slices.DeleteFunc(names, func(name string) bool { return name == Success }), move); err != nil {
+		return err
+	}
+	return move(Success)
+}
