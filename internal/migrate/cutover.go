@@ -11,10 +11,11 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/failpoint"
 	"github.com/tailrace-cdc/tailrace/internal/migrate/scan"
 	"github.com/tailrace-cdc/tailrace/internal/problem"
+	"github.com/tailrace-cdc/tailrace/internal/sqoop"
 	"github.com/tailrace-cdc/tailrace/internal/sqoop/args"
 	"github.com/tailrace-cdc/tailrace/internal/sqoop/output"
-	"github.com/tailrace-cdc/tailrace/internal/sqoop/record"
 	"github.com/tailrace-cdc/tailrace/internal/storage"
+	"github.com/tailrace-cdc/tailrace/internal/table"
 )
 
 // Moved says where a job's directory and its old files are.
@@ -53,13 +54,27 @@ func (r Renderer) Cutover(ctx context.Context, source Source, j *scan.Job, sched
 	if err := r.place(ctx, g, target); err != nil {
 		return moved, err
 	}
-	g.Table, g.Layout, g.Zone = study.Table(), study.Layout, study.Layout.Zone.String()
-	if j.Command.Database() == args.MySQL && slices.ContainsFunc(g.Layout.Fields, func(f record.Field) bool { return f.SQL == "TIMESTAMP" }) {
-		if g.ServerZone, err = study.ServerZone(ctx); err != nil {
-			return moved, err
-		}
+	if err := g.describe(ctx, study, j.Command.Database()); err != nil {
+		return moved, err
 	}
 	return Moved{j.Name, g.Target, g.Kept, g.Schedule}, r.render(ctx, g, target)
+}
+
+// describe takes how the job writes its rows.
+func (g *rendering) describe(ctx context.Context, study *sqoop.Study, database string) (err error) {
+	g.Table, g.Layout, g.Zone = study.Table(), study.Layout, study.Layout.Zone.String()
+	instants := study.Instants()
+	if database == args.MySQL && len(instants) > 0 {
+		if g.ServerZone, err = study.ServerZone(ctx); err != nil {
+			return err
+		}
+	}
+	for _, f := range instants {
+		if zone := cmp.Or(g.ServerZone, g.Zone); f.Source.Kind == table.String && zone != "UTC" {
+			return problem.New("the job has column %s as the database prints it in %s, and a lake only in UTC", f.Name, zone).Fix("keep the job on tailrace sqoop")
+		}
+	}
+	return nil
 }
 
 // place chooses where the old files go: beside the directory, under a name that Hadoop's readers pass over.

@@ -34,7 +34,7 @@ func PrintInventory(out io.Writer, inventory scan.Inventory) error {
 		line("JOB", "WHERE", "TABLE", "MODE", "MAPPERS", "TARGET", "SCHEDULE", "OWNER", "LAST VALUE", "RISKS")
 	}
 	for _, j := range inventory.Jobs {
-		line(j.Name, j.Place.String(), j.Table, cmp.Or(j.Mode, j.Tool), j.Mappers, j.Target, j.Schedule, j.Owner, j.LastValue, strings.Join(j.Risks, ", "))
+		line(j.Name, fmt.Sprint(j.Place), j.Table, cmp.Or(j.Mode, j.Tool), j.Mappers, j.Target, j.Schedule, j.Owner, j.LastValue, strings.Join(j.Risks, ", "))
 		if j.Spread != nil {
 			note("split: %s: %s %s", j.Name, describeSpread(j.Spread), sparkline(j.Spread.Rows))
 		} else if j.Unmeasured != "" {

@@ -102,6 +102,13 @@ func (s *Study) Spread(ctx context.Context) (spread Spread, err error) {
 // Table returns the name of the source's.
 func (s *Study) Table() table.Name { return s.subject.Name }
 
+// Instants returns the fields whose columns hold those, and not a clock's time.
+func (s *Study) Instants() []record.Field {
+	return slices.DeleteFunc(slices.Clone(s.Layout.Fields), func(f record.Field) bool {
+		return !slices.ContainsFunc(s.subject.Schema.Columns, func(c table.Column) bool { return c.Name == f.Name && c.Type.Kind == table.TimestampTZ })
+	})
+}
+
 // TargetPath returns where the import writes. The layout gets a Hive table's separator.
 func (s *Study) TargetPath(ctx context.Context) (string, error) {
 	if !s.run.Has("hive-import") {

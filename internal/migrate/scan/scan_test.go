@@ -50,7 +50,7 @@ func describe(inventory scan.Inventory) (text string) {
 		if strings.HasPrefix(j.Owner, "etl") {
 			owner = j.Owner
 		}
-		parts := []string{j.Place.String(), j.Name, j.Mode, j.Mappers, j.Target, j.Schedule, owner, j.LastValue, strings.Join(j.Risks, ","), strings.Join(j.Unresolved, "; ")}
+		parts := []string{fmt.Sprint(j.Place), j.Name, j.Mode, j.Mappers, j.Target, j.Schedule, owner, j.LastValue, strings.Join(j.Risks, ","), strings.Join(j.Unresolved, "; ")}
 		text += strings.TrimRight(strings.Join(parts, " | "), " |") + "\n"
 	}
 	for _, u := range inventory.Unresolved {

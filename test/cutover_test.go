@@ -1,0 +1,70 @@
+package test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+// cutOver imports a table into a directory beside the lake's tables, and returns what runs migrate on that job.
+func cutOver(f *fixture) (dir string, migrate func(variable, verb string, flags ...string) *process) {
+	f.exec("CREATE TABLE t AS SELECT i AS id FROM generate_series(1, 8) i; ALTER TABLE t ADD PRIMARY KEY (id)")
+	dir = f.dest + "/old"
+	f.sqoop("X=", "import", "--table", "t", "--target-dir", dir).exits(0)
+	jobs := writeFiles(f.t, "crontab", "* * * * * sqoop import --connect '"+jdbc(f.url)+"' --table t --target-dir "+dir+"\n")
+	f.once()
+	return dir, func(variable, verb string, flags ...string) *process {
+		arguments := map[string][]string{"cutover": {"--dest", f.dest, "--source", f.url, jobs}, "audit": {"--source", f.url, jobs}, "rollback": {"--dest", f.dest}}[verb]
+		return start(f.t, slices.Concat(f.env, []string{variable, "migrate", verb, "--job", "t"}, arguments, flags)...)
+	}
+}
+
+func TestCutoverSurvivesKillsOnEveryStore(t *testing.T) {
+	for name, store := range map[string]setUp{"s3": onS3, "hdfs": onHDFS} {
+		t.Run(name, func(t *testing.T) {
+			if name == "hdfs" {
+				onlyInTestAll(t)
+			}
+			f := newPostgres(t).using(store)
+			f.env, f.plain = append(f.env, "TAILRACE_FORMAT=parquet"), true
+			dir, migrate := cutOver(f)
+			names := func() []string {
+				listed, err := f.reader.ListDir(f.lakeTable(""), dir)
+				require.NoError(t, err)
+				return slices.Sorted(slices.Values(listed))
+			}
+			before := names()
+			migrate("FAILPOINT="+map[string]string{"s3": "moved", "hdfs": "aside"}[name]+":1:kill", "cutover").exits(-1)
+			migrate("X=", "cutover").exits(0)
+			first := names()
+
+			f.exec("INSERT INTO t VALUES (9)")
+			migrate("X=", "audit").exits(3)
+			f.start("FAILPOINT=moved:1:kill", "run", "--once").exits(-1)
+			f.once()
+			migrate("X=", "audit").exits(0)
+			require.Subset(t, names(), first)
+			require.Len(t, names(), len(first)+1)
+
+			migrate("FAILPOINT="+map[string]string{"s3": "moved", "hdfs": "returning"}[name]+":1:kill", "rollback").exits(-1)
+			migrate("X=", "rollback").exits(0)
+			require.Equal(t, before, names())
+			require.Contains(t, migrate("X=", "audit").exits(3).stdout.String(), "1 rows missed: id=9")
+		})
+	}
+}
+
+func TestDaemonRendersOnTheJobsSchedule(t *testing.T) {
+	onlyInTestAll(t)
+	f := newPostgres(t)
+	_, migrate := cutOver(f.fixture)
+	daemon := f.daemon()
+	migrate("X=", "cutover").exits(0)
+	f.exec("DELETE FROM t WHERE id = 1")
+	require.Eventually(t, func() bool { return strings.Contains(daemon.stderr.String(), "/old rows=7") }, 3*time.Minute, 100*time.Millisecond)
+	migrate("X=", "audit").exits(0)
+	daemon.stop()
+}
