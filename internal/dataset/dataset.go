@@ -55,6 +55,9 @@ func OfTable(ctx context.Context, sink sinks.Sink, files storage.FileSystem, nam
 	return d, err
 }
 
+// Columns returns a lake table's, and nil for plain files.
+func (d *Dataset) Columns() []table.Column { return d.columns }
+
 // ErrNoFiles is for a directory whose files are all hidden.
 var ErrNoFiles = problem.New("it holds no data file").Fix("check the path, and that the job which writes it has ended")
 

@@ -150,11 +150,11 @@ func (a *auditor) chooseKey(audit Audit) (err error) {
 }
 
 func (a *auditor) read(ctx context.Context, from string) error {
-	newer, err := a.study.Newer()
-	if err != nil {
+	if err := a.study.ReadOutput(ctx, from, a.adder(inOutput, &a.OutputRows)); err != nil {
 		return err
 	}
-	if err := a.study.ReadOutput(ctx, from, a.adder(inOutput, &a.OutputRows)); err != nil {
+	newer, err := a.study.Newer()
+	if err != nil {
 		return err
 	}
 	var lock sync.Mutex
@@ -189,7 +189,7 @@ func (a *auditor) spell(rows *table.Batch, row int, typeOf func(field int) table
 func (a *auditor) adder(side byte, count *int64) func(*table.Batch) error {
 	var key, whole, entry []byte
 	return func(rows *table.Batch) error {
-		stored, all := a.study.Layout.Stored(), table.Indexes(len(rows.Columns))
+		stored, all := a.study.Stored(), table.Indexes(len(rows.Columns))
 		*count += int64(rows.Len())
 		for row := range rows.Len() {
 			key, whole = appendCells(key[:0], rows, row, a.key), appendCells(whole[:0], rows, row, all)

@@ -23,6 +23,34 @@ import (
 // copied counts what mappers have written.
 type copied struct{ rows, bytes, clamped atomic.Int64 }
 
+// withRanges opens one moment of a table, which must have some fields' types.
+func withRanges(ctx context.Context, source snapshot.Source, name table.Name, fields []record.Field, use func(snapshot.View, []snapshot.Range) error) error {
+	tables, _, err := source.Tables(ctx)
+	i := slices.IndexFunc(tables, func(t snapshot.Table) bool { return t.Name == name })
+	switch {
+	case err != nil:
+		return err
+	case i >= 0 && tables[i].Problem != nil:
+		return tables[i].Problem
+	case i < 0 || !slices.EqualFunc(tables[i].Schema.Columns, fields, readsAs):
+		return snapshot.ErrChanged
+	}
+	view, err := source.Open(ctx, []*table.Schema{tables[i].Schema})
+	if err != nil {
+		return err
+	}
+	defer view.Close()
+	plan, err := view.Plan(ctx, name)
+	if err != nil {
+		return err
+	}
+	ranges, err := view.Ranges(name, plan)
+	if err != nil {
+		return err
+	}
+	return use(view, ranges)
+}
+
 // copyParts writes one moment of a subject into a directory, as some files.
 func (r *run) copyParts(ctx context.Context, s *subject, layout *record.Layout, parts int, files storage.FileSystem, dir string) (*copied, error) {
 	source, err := r.source(s.options)
@@ -30,55 +58,34 @@ func (r *run) copyParts(ctx context.Context, s *subject, layout *record.Layout, 
 		return nil, err
 	}
 	defer source.Close()
-	tables, _, err := source.Tables(ctx)
-	i := slices.IndexFunc(tables, func(t snapshot.Table) bool { return t.Name == s.Name })
-	switch {
-	case err != nil:
-		return nil, err
-	case i >= 0 && tables[i].Problem != nil:
-		return nil, tables[i].Problem
-	case i < 0 || !slices.EqualFunc(tables[i].Schema.Columns, layout.Fields, readsAs):
-		return nil, snapshot.ErrChanged
-	}
-	view, err := source.Open(ctx, []*table.Schema{tables[i].Schema})
-	if err != nil {
-		return nil, err
-	}
-	defer view.Close()
-	plan, err := view.Plan(ctx, s.Name)
-	if err != nil {
-		return nil, err
-	}
-	ranges, err := view.Ranges(s.Name, plan)
-	if err != nil {
-		return nil, err
-	}
-	shares := make([][]snapshot.Range, parts)
-	for i, one := range ranges {
-		part := i * parts / len(ranges)
-		if len(ranges) <= parts+1 { // one more is that of the NULLs
-			part = min(i, parts-1)
-		}
-		shares[part] = append(shares[part], one)
-	}
 	total := &copied{}
-	mappers, ctx := errgroup.WithContext(ctx)
-	mappers.SetLimit(s.options.Mappers)
-	for part, share := range shares {
-		mappers.Go(func() error {
-			return record.WriteFile(ctx, files, fmt.Sprintf("%s/part-m-%05d%s", dir, part, layout.Ending()), &total.bytes, layout.NewWriter, func(w *record.Writer) error {
-				return readRanges(ctx, view, share, w, total)
+	return total, withRanges(ctx, source, s.Name, layout.Fields, func(view snapshot.View, ranges []snapshot.Range) error {
+		shares := make([][]snapshot.Range, parts)
+		for i, one := range ranges {
+			part := i * parts / len(ranges)
+			if len(ranges) <= parts+1 { // one more is that of the NULLs
+				part = min(i, parts-1)
+			}
+			shares[part] = append(shares[part], one)
+		}
+		mappers, ctx := errgroup.WithContext(ctx)
+		mappers.SetLimit(s.options.Mappers)
+		for part, share := range shares {
+			mappers.Go(func() error {
+				return record.WriteFile(ctx, files, fmt.Sprintf("%s/part-m-%05d%s", dir, part, layout.Ending()), &total.bytes, layout.NewWriter, func(w *record.Writer) error {
+					return readRanges(ctx, view, share, w.Write, total)
+				})
 			})
-		})
-	}
-	return total, mappers.Wait()
+		}
+		return mappers.Wait()
+	})
 }
 
 func readsAs(column table.Column, f record.Field) bool {
 	return column.Type == f.Source || column.Type.Kind == table.TimestampTZ && f.Source.Kind == table.Timestamp
 }
 
-func readRanges(ctx context.Context, view snapshot.View, ranges []snapshot.Range, w *record.Writer, total *copied) error {
+func readRanges(ctx context.Context, view snapshot.View, ranges []snapshot.Range, write func(*table.Batch) error, total *copied) error {
 	mapper := view.NewMapper()
 	defer mapper.Close()
 	for _, one := range ranges {
@@ -87,7 +94,7 @@ func readRanges(ctx context.Context, view snapshot.View, ranges []snapshot.Range
 			if total.rows.Add(int64(batch.Len())); ctx.Err() != nil {
 				return ctx.Err()
 			}
-			return w.Write(batch)
+			return write(batch)
 		})
 		if total.clamped.Add(clamped); err != nil {
 			return err

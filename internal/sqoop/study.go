@@ -4,19 +4,15 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/tailrace-cdc/tailrace/internal/datafile"
-	"github.com/tailrace-cdc/tailrace/internal/dataset"
 	"github.com/tailrace-cdc/tailrace/internal/problem"
 	"github.com/tailrace-cdc/tailrace/internal/sqoop/args"
 	"github.com/tailrace-cdc/tailrace/internal/sqoop/output"
 	"github.com/tailrace-cdc/tailrace/internal/sqoop/record"
-	"github.com/tailrace-cdc/tailrace/internal/storage"
 	"github.com/tailrace-cdc/tailrace/internal/table"
 	"github.com/tailrace-cdc/tailrace/snapshot"
 )
@@ -26,6 +22,8 @@ type Study struct {
 	Layout  *record.Layout
 	run     *run
 	subject *subject
+	// lake holds the fields' columns, if the output is a lake table.
+	lake []table.Column
 }
 
 // OpenStudy finds an import's table. The openers must know the user and the password.
@@ -156,73 +154,6 @@ func (s *Study) ServerZone(ctx context.Context) (string, error) {
 		}
 	}
 	return "", problem.New("the name of the server's time zone is not known").Fix("end the command with one such as -- -Dtailrace.server-zone=Europe/Berlin")
-}
-
-// ReadOutput visits the rows in a directory, or with "" in the import's target. Unless the flags give a format, the layout gets theirs.
-func (s *Study) ReadOutput(ctx context.Context, path string, visit func(*table.Batch) error) (err error) {
-	if path == "" {
-		if path, err = s.TargetPath(ctx); err != nil {
-			return err
-		}
-	}
-	if !s.run.Has("direct", "as-textfile", "as-avrodatafile", "as-parquetfile") {
-		s.Layout.Format = ""
-	}
-	err = s.read(ctx, path, visit)
-	s.Layout.Format = cmp.Or(s.Layout.Format, datafile.Text)
-	return err
-}
-
-func (s *Study) read(ctx context.Context, path string, visit func(*table.Batch) error) error {
-	files, err := s.run.openImports(ctx, s.Layout, path)
-	if err != nil {
-		return err
-	}
-	for _, input := range files.inputs {
-		input.Text.Ragged = true
-	}
-	return files.each(ctx, func(rows dataset.Rows, _ *dataset.Reader) error { return visit(rows.Batch) })
-}
-
-// Newer returns the condition for the rows that the import's next run would take, or "" if that is not known.
-func (s *Study) Newer() (string, error) {
-	if !s.run.Has("check-column") || !s.run.Has("last-value") {
-		return "", nil
-	}
-	n, err := s.run.newIncrement(s.subject)
-	if err != nil || n.last == "" {
-		return "", err
-	}
-	comparison := " > "
-	if n.stamped() && s.run.Flags["incremental"] != args.Append {
-		comparison = " >= "
-	}
-	return "(" + n.column + " IS NOT NULL AND " + n.column + comparison + n.literal(n.last) + ")", nil
-}
-
-// ReadSource visits the rows that meet a condition, as they would be after passing through the import's files.
-// It returns the number of dates that no file can hold.
-func (s *Study) ReadSource(ctx context.Context, condition string, visit func(*table.Batch) error) (clamped int64, err error) {
-	scratch, err := os.MkdirTemp("", "tailrace-audit-")
-	if err != nil {
-		return 0, err
-	}
-	defer os.RemoveAll(scratch)
-	dir, files, err := s.run.reach(ctx, storage.LocalOrigin+scratch)
-	if err != nil {
-		return 0, err
-	}
-	some := *s.subject
-	some.options.Where, s.Layout.Codec = condition+some.options.Filter(), datafile.Snappy
-	parts, err := s.run.split(ctx, &some)
-	if err != nil {
-		return 0, err
-	}
-	total, err := s.run.copyParts(ctx, &some, s.Layout, parts, files, dir)
-	if err != nil {
-		return 0, err
-	}
-	return total.clamped.Load(), s.read(ctx, dir, visit)
 }
 
 // Fields returns the indexes of some columns among the layout's.

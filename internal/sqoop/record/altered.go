@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"math/big"
 
+	"github.com/tailrace-cdc/tailrace/internal/convert"
 	"github.com/tailrace-cdc/tailrace/internal/datafile"
 	"github.com/tailrace-cdc/tailrace/internal/table"
 )
@@ -38,6 +39,15 @@ func (l *Layout) alters(f Field) func(cell []byte) bool {
 		return func(cell []byte) bool { return new(big.Int).SetBytes(table.Bytes(cell)).BitLen() > 1 }
 	case f.Java == Timestamp && !asText && (kind == table.Timestamp || kind == table.TimestampTZ):
 		return func(cell []byte) bool { return table.Int64(cell)%1000 != 0 }
+	case (f.Java == Float || f.Java == Double) && kind != table.String && f.Source != f.held(asText):
+		there, back := convert.Options{}.New(f.Source, f.held(asText)), convert.Options{}.New(f.held(asText), f.Source)
+		return func(cell []byte) bool {
+			value, err := there(nil, cell)
+			if err == nil {
+				value, err = back(nil, value)
+			}
+			return err != nil || !bytes.Equal(value, cell)
+		}
 	case f.Java == Time && kind == table.String:
 		kept := map[bool]int{true: 0, false: 3}[asText]
 		return func(cell []byte) bool {
