@@ -76,6 +76,30 @@ func (s *Server) ReadCatalog(ctx context.Context, c *Conn, selection table.Selec
 
 // ReadTables describes the chosen tables, among those on which the user has any privilege.
 func ReadTables(ctx context.Context, c *Conn, chosen func(*Table) bool) (*Catalog, error) {
+	const attempts = 5
+	for attempt := 1; ; attempt++ {
+		catalog, err := readTables(ctx, c, chosen)
+		if err != nil {
+			return nil, err
+		}
+		// MariaDB lists no columns for a table that DDL is just replacing. SHOW CREATE TABLE waits for that.
+		again := false
+		for _, t := range catalog.Selected {
+			if t.Kind == "VIEW" || len(t.Columns) > 0 && t.Engine != "" {
+				continue
+			}
+			if err = c.Exec(ctx, "SHOW CREATE TABLE "+Qualified(t.Name)); problem.IsTransient(err) {
+				return nil, err
+			}
+			again = again || !IsDenied(err)
+		}
+		if !again || attempt == attempts {
+			return catalog, nil
+		}
+	}
+}
+
+func readTables(ctx context.Context, c *Conn, chosen func(*Table) bool) (*Catalog, error) {
 	account, err := c.Query(ctx, "SELECT CURRENT_USER()")
 	if err != nil {
 		return nil, err

@@ -35,7 +35,8 @@ type Conn struct {
 // Connect opens a connection.
 func (s *Server) Connect(ctx context.Context) (*Conn, error) {
 	c, err := s.dial(ctx, s.tls != nil)
-	if err != nil && s.tlsOptional && strings.Contains(strings.ToLower(err.Error()), "tls") {
+	// A server that shares no cipher may just hang up, in the library's step that starts TLS.
+	if err != nil && s.tlsOptional && (strings.Contains(strings.ToLower(err.Error()), "tls") || strings.Contains(err.Error(), "writeAuthHandshake")) {
 		c, err = s.dial(ctx, false)
 	}
 	if err != nil {
