@@ -5,6 +5,7 @@ import (
 	"context"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/robfig/cron/v3"
 
@@ -83,6 +84,9 @@ func (r Renderer) place(ctx context.Context, g *rendering, target *output.Target
 		return problem.New("a job named %s was cut over for %s", g.job.Name, g.Target).Fix("roll that back first, or run this as the job's user and with its settings")
 	} else if g.Phase != "" {
 		return nil
+	}
+	if strings.HasPrefix(r.Store.Root+"/", target.Dir+"/") {
+		return problem.New("the lake is inside the job's directory, %s", target.Dir).Fix("give the pipeline another dest")
 	}
 	parent, name := path.Split(target.Dir)
 	g.Phase, g.Target, g.Kept = settingAside, target.Dir, parent+"_"+name+".before-cutover"

@@ -2,6 +2,7 @@ package output
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/tailrace-cdc/tailrace/internal/failpoint"
@@ -17,10 +18,7 @@ func (t *Target) Move(ctx context.Context, from, to string) error {
 	if there, err := t.filesUnder(ctx, to); err != nil {
 		return err
 	} else if _, directories := t.Files.(storage.Hierarchy); directories && len(there) == 0 {
-		if err := t.removeAll(ctx, to); err != nil {
-			return err
-		}
-		return t.Files.Move(ctx, from, to)
+		return t.moveDir(ctx, from, to)
 	}
 	move := func(name string) error {
 		defer failpoint.Reach("moved")
@@ -33,4 +31,21 @@ func (t *Target) Move(ctx context.Context, from, to string) error {
 		return err
 	}
 	return move(Success)
+}
+
+// moveDir leaves the target empty and not absent where it can, so that its next files get no wider rights.
+func (t *Target) moveDir(ctx context.Context, from, to string) error {
+	if local, isLocal := t.Files.(storage.Local); isLocal && from == t.Dir {
+		_, path := storage.Split(to)
+		if err := storage.MakeDir(path); err != nil {
+			return err
+		}
+		if err := local.Exchange(to, from); !errors.Is(err, errors.ErrUnsupported) {
+			return err
+		}
+	}
+	if err := t.removeAll(ctx, to); err != nil {
+		return err
+	}
+	return t.Files.Move(ctx, from, to)
 }
