@@ -108,7 +108,9 @@ func (c *clerk) close() error {
 	c.ledger.mu.Lock()
 	defer c.ledger.mu.Unlock()
 	for slot, balance := range c.balances {
-		c.ledger.balances[slot] += balance
+		if balance != 0 { // a journal has none, and other journals are reading them
+			c.ledger.balances[slot] += balance
+		}
 	}
 	return nil
 }

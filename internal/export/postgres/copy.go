@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -46,8 +47,18 @@ func (c *copyData) Read(into []byte) (int, error) {
 
 // copyIn loads chunks into a table's columns.
 func (t *transaction) copyIn(ctx context.Context, tx pgx.Tx, into, columns string, chunks iter.Seq[*export.Chunk]) error {
-	next, stop := iter.Pull(chunks)
-	defer stop()
+	var pulling sync.Mutex // if the connection breaks, the driver returns while it still reads
+	pull, stop := iter.Pull(chunks)
+	next := func() (*export.Chunk, bool) {
+		pulling.Lock()
+		defer pulling.Unlock()
+		return pull()
+	}
+	defer func() {
+		pulling.Lock()
+		defer pulling.Unlock()
+		stop()
+	}()
 	statement, header := "COPY "+into+" ("+columns+") FROM STDIN", ""
 	if takesBinary(t.columns) {
 		statement, header = statement+" (FORMAT binary)", "PGCOPY\n\xff\r\n\x00"+strings.Repeat("\x00", 8)
