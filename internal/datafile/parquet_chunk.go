@@ -19,14 +19,13 @@ type chunk struct {
 	column     table.Column
 	reversed   bool
 	pages      []page
-	bodies     []byte // of all pages, compressed
 	dictionary dictionary
 	stats      Stats
 }
 
 type page struct {
 	file.DataPageConfig
-	end int // in bodies
+	compressed []byte
 }
 
 func (c *chunk) addPage(b *pageBuilder, vector *table.Vector, firstRow int) error {
@@ -62,10 +61,9 @@ func (c *chunk) addPage(b *pageBuilder, vector *table.Vector, firstRow int) erro
 		body = append(body, values...)
 		b.body = body
 	}
-	c.bodies = b.compress(c.bodies, body)
 	c.pages = append(c.pages, page{
 		file.DataPageConfig{Num: int32(levels), Encoding: encoding, UncompressedSize: int32(len(body)), FirstRowIndex: int64(firstRow)},
-		len(c.bodies),
+		b.finish(body),
 	})
 	return nil
 }
@@ -95,19 +93,17 @@ func (c *chunk) flush(out *countingWriter, b *pageBuilder, meta *metadata.Column
 			return Stats{}, err
 		}
 	}
-	from := 0
 	for _, p := range c.pages {
-		body := memory.NewBufferBytes(c.bodies[from:p.end])
+		body := memory.NewBufferBytes(p.compressed)
 		if _, err := pager.WriteDataPage(file.NewDataPageV1WithConfig(body, parquet.Encodings.RLE, parquet.Encodings.RLE, p.DataPageConfig)); err != nil {
 			return Stats{}, err
 		}
-		from = p.end
 	}
 	stats := c.stats
 	stats.Size = out.count - start
 	meta.SetStats(footerStats(c.column.Type, Stats{Nulls: stats.Nulls, NaNs: stats.NaNs, Min: c.stored(stats.Min), Max: c.stored(stats.Max)}))
 	err = pager.Close(hasDictionary, hasDictionary && slices.ContainsFunc(c.pages, func(p page) bool { return p.Encoding == parquet.Encodings.Plain }))
-	*c = chunk{column: c.column, reversed: c.reversed, pages: c.pages[:0], bodies: c.bodies[:0]}
+	*c = chunk{column: c.column, reversed: c.reversed}
 	return stats, err
 }
 

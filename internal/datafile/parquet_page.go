@@ -13,6 +13,9 @@ import (
 type pageBuilder struct {
 	codec    compress.Compression
 	compress compressor
+	packed   []byte
+	// finished counts the compressed bytes of the row group's pages.
+	finished int
 
 	body    []byte
 	present int // values on the page that are not NULL
@@ -43,6 +46,13 @@ func (b *pageBuilder) start(column table.Column, vector *table.Vector) (values [
 		b.appendLevels(definitions, 1)
 	}
 	return vector.Data, rows, present < rows
+}
+
+// finish returns a page's body, compressed. A buffer for all would be copied several times as it grew.
+func (b *pageBuilder) finish(body []byte) []byte {
+	b.packed = b.compress(b.packed[:0], body)
+	b.finished += len(b.packed)
+	return slices.Clone(b.packed)
 }
 
 func (b *pageBuilder) startList(column table.Column, vector *table.Vector) (values []byte, levels int, nullRows bool) {

@@ -86,13 +86,7 @@ func (w *ParquetWriter) Write(batch *table.Batch) error {
 }
 
 // Buffered returns the size of the row group that waits in memory.
-func (w *ParquetWriter) Buffered() int {
-	size := 0
-	for i := range w.chunks {
-		size += len(w.chunks[i].bodies)
-	}
-	return size
-}
+func (w *ParquetWriter) Buffered() int { return w.pages.finished }
 
 // Written returns the size of the finished row groups.
 func (w *ParquetWriter) Written() int64 { return w.out.count }
@@ -120,7 +114,7 @@ func (w *ParquetWriter) flushGroup() error {
 		w.summary.Columns[i].merge(w.chunks[i].column.Type, stats)
 	}
 	w.summary.Rows += int64(w.groupRows)
-	w.groupRows, w.groupBytes = 0, 0
+	w.groupRows, w.groupBytes, w.pages.finished = 0, 0, 0
 	return group.Finish(0, ordinal)
 }
 
