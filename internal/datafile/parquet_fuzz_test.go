@@ -43,7 +43,15 @@ func readForeign(t *testing.T, file []byte) (rows int, err error) {
 			continue
 		}
 		// A dictionary, a page, and the lengths of its values and their prefixes may each expand as far as a codec can.
-		fuzzing.Within(t, 8<<20+4*mostExpansion*len(file), func() {
+		limit := 8<<20 + 4*mostExpansion*len(file)
+		fuzzing.Within(t, limit, func() { // as a fold does, which passes over rows
+			for batch, err := range readParquet(in, column, slices.Values([]int64{1, 3}), true) {
+				if err == nil {
+					fuzzing.RequireRows(t, column, batch)
+				}
+			}
+		})
+		fuzzing.Within(t, limit, func() {
 			var batch *table.Batch
 			for batch, err = range ReadWholeParquet(in, column) {
 				if err == nil {
