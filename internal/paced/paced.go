@@ -18,11 +18,11 @@ const (
 	// On loopback nothing else limits the packets in flight. Less than two segments would stall.
 	loopbackWindow = 128 << 10
 
-	// The long pause is kept while each brings enough. Less means a quiet source, or buffers
-	// so small that the server would wait. It is then only tried now and again.
-	shortPause, longPause = time.Millisecond, 20 * time.Millisecond
-	enoughForLongPause    = 512 << 10
-	retryLongPause        = 250 * time.Millisecond
+	// A long pause lasts while the source sends half of what Linux buffers for it. It is kept while each brings enough.
+	// Less means a quiet source, or buffers so small that the server would wait. It is then only tried now and again.
+	shortPause, trialPause, longestPause = time.Millisecond, 20 * time.Millisecond, 40 * time.Millisecond
+	gathered, enoughForLongPause         = 2 << 20, 512 << 10
+	retryLongPause                       = 250 * time.Millisecond
 )
 
 // Conn is a connection with a large read buffer. It goes underneath TLS, whose records are all short.
@@ -31,9 +31,9 @@ type Conn struct {
 	buffer    *bufio.Reader
 	streaming atomic.Int64 // the longest silence allowed, or 0
 
-	empty         bool
-	sincePause    int
-	lastLongPause time.Time
+	empty                    bool
+	sincePause               int
+	lastPause, lastLongPause time.Time
 }
 
 // Wrap buffers a connection.
@@ -70,11 +70,14 @@ func (c *Conn) readSocket(data []byte) (int, error) {
 }
 
 func (c *Conn) pause() {
-	pause := shortPause
-	if c.sincePause >= enoughForLongPause || time.Since(c.lastLongPause) >= retryLongPause {
-		pause, c.lastLongPause = longPause, time.Now()
+	now, pause := time.Now(), shortPause
+	switch gathering := time.Duration(float64(now.Sub(c.lastPause)) * gathered / float64(max(1, c.sincePause))); {
+	case c.sincePause >= enoughForLongPause && gathering <= 2*longestPause:
+		pause, c.lastLongPause = min(gathering, longestPause), now
+	case now.Sub(c.lastLongPause) >= retryLongPause:
+		pause, c.lastLongPause = trialPause, now
 	}
-	c.sincePause = 0
+	c.sincePause, c.lastPause = 0, now
 	time.Sleep(pause)
 }
 
