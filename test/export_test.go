@@ -78,6 +78,16 @@ func TestExportCallsAProcedure(t *testing.T) {
 	})
 }
 
+func TestMySQLExportIgnoresOnlyTheWarningOfAStatementLog(t *testing.T) {
+	t.Parallel()
+	db := startTarget(t, "mysql")
+	db.exec("CREATE TABLE t (id int PRIMARY KEY, v decimal(3,1), stamp text); SET GLOBAL binlog_format = STATEMENT",
+		"CREATE PROCEDURE put(n int, amount text) INSERT INTO t VALUES (n, amount, uuid())")
+	db.export(writeFile(t, "1,0.5\n2,1.5\n"), "--call", "put").exits(0, "2 rows read")
+	db.export(writeFile(t, "3,0.5\n4,1.55\n5,2\n"), "--call", "put").exits(1, "line 2 is refused", "truncated")
+	db.has("SELECT id, v FROM t ORDER BY id", "1|0.5", "2|1.5")
+}
+
 func TestExportIsAllOrNothing(t *testing.T) {
 	forEachTarget(t, func(t *testing.T, db target) {
 		db.exec("CREATE TABLE t (id int PRIMARY KEY, v varchar(20)); INSERT INTO t VALUES (-1, 'old')")

@@ -24,6 +24,8 @@ type transaction struct {
 	// infile reports that the server allows LOAD DATA LOCAL, and packet is the most bytes of a statement.
 	infile bool
 	packet int
+	// logsStatements reports that the binlog is in STATEMENT format.
+	logsStatements bool
 	// token is set if there is a receipt, which has it. xa reports an XA transaction.
 	token string
 	xa    bool
@@ -59,11 +61,11 @@ func (t *transaction) begin(ctx context.Context) error {
 			return err
 		}
 	}
-	settings, err := c.Query(ctx, "SELECT @@local_infile, @@max_allowed_packet")
+	settings, err := c.Query(ctx, "SELECT @@local_infile, @@max_allowed_packet, @@log_bin AND @@binlog_format = 'STATEMENT'")
 	if err != nil {
 		return err
 	}
-	t.infile = settings[0][0] == "1"
+	t.infile, t.logsStatements = settings[0][0] == "1", settings[0][2] == "1"
 	t.packet, _ = strconv.Atoi(settings[0][1]) // it is a number
 	t.packet -= 64
 	return t.start(ctx)
@@ -84,17 +86,25 @@ func (t *transaction) Script(ctx context.Context, statements []string) (matched 
 	if err := t.own.inUTC(ctx); err != nil {
 		return nil, err
 	}
-	outcomes, err := t.own.conn.Script(ctx, strings.Join(statements, ";"), t.target.Call != "")
-	if err != nil {
-		err = t.explain(err)
+	together := len(statements)
+	if t.logsStatements { // any may then get a harmless warning, and the server only tells the last one's
+		together = 1
 	}
-	if warned := slices.IndexFunc(outcomes, func(o mysql.Outcome) bool { return o.Warnings > 0 }); warned >= 0 {
-		outcomes, err = outcomes[:warned], errWarned()
+	for some := range slices.Chunk(statements, together) {
+		outcomes, err := t.own.conn.Script(ctx, strings.Join(some, ";"), t.target.Call != "")
+		for i, outcome := range outcomes {
+			if outcome.Warnings > 0 && i < len(some)-1 {
+				return matched, errWarned()
+			} else if err := t.own.checkWarnings(ctx, outcome); err != nil {
+				return matched, err
+			}
+			matched = append(matched, outcome.Rows)
+		}
+		if err != nil {
+			return matched, t.explain(err)
+		}
 	}
-	for _, outcome := range outcomes {
-		matched = append(matched, outcome.Rows)
-	}
-	return matched, err
+	return matched, nil
 }
 
 func (t *transaction) Insert(into, columns string) string {
