@@ -103,6 +103,9 @@ func (a *app) chooseAudits(ctx context.Context, r *auditRequest) (audits []migra
 	case r.job != "":
 		var j *scan.Job
 		if j, err = inventory.Import(r.job); err == nil {
+			err = r.source.CheckReads(j, inventory.Jobs)
+		}
+		if err == nil {
 			jobs, err = r.source.Parts(ctx, j, r.job)
 		}
 		if len(jobs) > 1 && a.auditsOneTable(r) {

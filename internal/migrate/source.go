@@ -46,7 +46,7 @@ func (s Source) CheckReads(j *scan.Job, jobs []*scan.Job) error {
 	if at := j.Address; at == (scan.Address{}) || err == nil && at == own {
 		return nil
 	}
-	return cmp.Or(err, error(problem.New("%s reads %s, and the pipeline another database", j.Name, j.Database).Fix("give the config of that one")))
+	return cmp.Or(err, error(problem.New("%s reads %s, and the source is another database", j.Name, j.Database).Fix("give the --source or --config of that one")))
 }
 
 // Parts returns a job, or for one that imports all tables, a job for each. A name other than the job's chooses one of those.
