@@ -4,6 +4,7 @@ package spill
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"io"
 	"os"
@@ -42,9 +43,21 @@ func (g *Groups) Add(key, entry []byte) (err error) {
 	return err
 }
 
+// place is where an entry starts, with the start of its hash, which settles nearly all comparisons.
+type place struct {
+	prefix uint64
+	at     int
+}
+
 // Each visits the entries of each key, in the order of their bytes.
 func (g *Groups) Each(visit func(entries [][]byte)) error {
-	var all, group [][]byte
+	var data bytes.Buffer
+	var places []place
+	var group [][]byte
+	hashed := func(p place) []byte {
+		stored := data.Bytes()[p.at:]
+		return stored[sizeSize:][:hashSize+int(binary.LittleEndian.Uint16(stored))]
+	}
 	for _, bucket := range g.buckets {
 		if bucket.file == nil {
 			continue
@@ -52,17 +65,23 @@ func (g *Groups) Each(visit func(entries [][]byte)) error {
 		if err := bucket.out.Flush(); err != nil {
 			return err
 		}
-		data, err := io.ReadAll(io.NewSectionReader(bucket.file, 0, 1<<62))
-		if err != nil {
+		data.Reset()
+		if _, err := data.ReadFrom(io.NewSectionReader(bucket.file, 0, 1<<62)); err != nil {
 			return err
 		}
-		for all = all[:0]; len(data) > 0; {
-			end := sizeSize + hashSize + int(binary.LittleEndian.Uint16(data))
-			all, data = append(all, data[sizeSize:end]), data[end:]
+		places = places[:0]
+		for at := 0; at < data.Len(); at += sizeSize + len(hashed(place{at: at})) {
+			places = append(places, place{binary.BigEndian.Uint64(data.Bytes()[at+sizeSize:]), at})
 		}
-		slices.SortFunc(all, bytes.Compare)
-		for i, one := range all {
-			if group = append(group, one[hashSize:]); i+1 == len(all) || !bytes.Equal(one[:hashSize], all[i+1][:hashSize]) {
+		slices.SortFunc(places, func(a, b place) int {
+			if a.prefix != b.prefix {
+				return cmp.Compare(a.prefix, b.prefix)
+			}
+			return bytes.Compare(hashed(a), hashed(b))
+		})
+		for i, p := range places {
+			one := hashed(p)
+			if group = append(group, one[hashSize:]); i+1 == len(places) || !bytes.HasPrefix(hashed(places[i+1]), one[:hashSize]) {
 				visit(group)
 				group = group[:0]
 			}
