@@ -11,6 +11,8 @@ import (
 // Inquirer is a source that also answers what a copy by a filter must know.
 type Inquirer interface {
 	Source
+	// With returns the same database with other options. The two may share connections, so this one is closed last.
+	With(options Options) Inquirer
 	Databases(ctx context.Context) ([]string, error)
 	// SearchPath returns the namespaces in which a bare name is looked for.
 	SearchPath(ctx context.Context) ([]string, error)

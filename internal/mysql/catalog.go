@@ -2,6 +2,7 @@ package mysql
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -107,8 +108,8 @@ func readTables(ctx context.Context, c *Conn, chosen func(*Table) bool, only []t
 	user, host, _ := strings.CutLast(account[0][0], "@")
 	catalog := &Catalog{Account: Literal(user) + "@" + Literal(host)}
 	narrow := ""
-	if len(only) == 1 { // MariaDB and MySQL 5.7 open every table that an equality does not rule out
-		narrow = " AND TABLE_NAME = " + Literal(only[0].Table)
+	if len(only) == 1 {
+		narrow = named(only[0].Table)
 	}
 	rows, err := c.Query(ctx, `SELECT TABLE_SCHEMA, TABLE_NAME, TABLE_TYPE FROM information_schema.TABLES
 		WHERE TABLE_SCHEMA NOT IN ('mysql', 'sys', 'information_schema', 'performance_schema') AND TABLE_TYPE <> 'TEMPORARY'`+narrow+" ORDER BY 1, 2")
@@ -127,14 +128,21 @@ func readTables(ctx context.Context, c *Conn, chosen func(*Table) bool, only []t
 		byDatabase[t.Namespace][t.Table] = t
 	}
 	for database, tables := range byDatabase {
-		if err := readDatabase(ctx, c, database, narrow, tables); err != nil {
+		if err := readDatabase(ctx, c, database, tables); err != nil {
 			return nil, err
 		}
 	}
 	return catalog, nil
 }
 
-func readDatabase(ctx context.Context, c *Conn, database, narrow string, tables map[string]*Table) error {
+// named returns a further condition on information_schema. MariaDB and MySQL 5.7 open every table that an equality does not rule out.
+func named(name string) string { return " AND TABLE_NAME = " + Literal(name) }
+
+func readDatabase(ctx context.Context, c *Conn, database string, tables map[string]*Table) error {
+	narrow := ""
+	if names := slices.Collect(maps.Keys(tables)); len(names) == 1 {
+		narrow = named(names[0])
+	}
 	// Names are matched here, because information_schema compares them without case.
 	each := func(columns, from, order string, visit func(t *Table, row []string)) error {
 		rows, err := c.Query(ctx, "SELECT TABLE_SCHEMA, TABLE_NAME, "+columns+" FROM information_schema."+from+" WHERE TABLE_SCHEMA = "+Literal(database)+narrow+" ORDER BY "+order)

@@ -112,6 +112,7 @@ FROM pg_class c
 JOIN pg_namespace n ON n.oid = c.relnamespace
 LEFT JOIN pg_inherits i ON c.relispartition AND i.inhrelid = c.oid
 WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'
+	AND ($1::text[] IS NULL OR c.relname = ANY ($1) OR c.relispartition OR c.relkind = 'p')
 ORDER BY n.nspname, c.relname`
 
 	// Since PostgreSQL 18 a column can be NOT NULL while old rows still hold NULLs.
@@ -126,19 +127,30 @@ ORDER BY a.attrelid, a.attnum`
 
 // ReadCatalog describes the selected relations. Views and partitions must be named outright.
 func ReadCatalog(ctx context.Context, tx pgx.Tx, selection table.Selection) (*Catalog, error) {
-	return readCatalog(ctx, tx, func(r *Relation) bool {
+	selected := func(r *Relation) bool {
 		isTable := r.ParentOID == 0 && (r.Kind == Plain || r.Kind == Partitioned)
 		return isTable && selection.Has(r.Name()) || selection.Names(r.Name())
-	})
+	}
+	bare := selection.BareNames()
+	catalog, err := readCatalog(ctx, tx, bare, selected)
+	if err == nil && bare != nil && len(selection.Check(catalog.Inventory().All, "")) > 0 { // a name that is near may be any
+		return readCatalog(ctx, tx, nil, selected)
+	}
+	return catalog, err
 }
 
 // ReadRelations describes the named relations.
 func ReadRelations(ctx context.Context, tx pgx.Tx, names map[table.Name]bool) (*Catalog, error) {
-	return readCatalog(ctx, tx, func(r *Relation) bool { return names[r.Name()] })
+	bare := []string{}
+	for name := range names {
+		bare = append(bare, name.Table)
+	}
+	return readCatalog(ctx, tx, bare, func(r *Relation) bool { return names[r.Name()] })
 }
 
-func readCatalog(ctx context.Context, tx pgx.Tx, selected func(*Relation) bool) (*Catalog, error) {
-	all, err := Select[Relation](ctx, tx, relationsQuery)
+// readCatalog looks at the relations that have one of some bare names, and at all partitioning. With nil it looks at all.
+func readCatalog(ctx context.Context, tx pgx.Tx, bare []string, selected func(*Relation) bool) (*Catalog, error) {
+	all, err := Select[Relation](ctx, tx, relationsQuery, bare)
 	if err != nil {
 		return nil, err
 	}

@@ -23,6 +23,7 @@ import (
 type Server struct {
 	config *pgx.ConnConfig
 	zone   string
+	spares *Spares // or nil
 }
 
 // InZone returns the server with sessions in a time zone, unless that is empty.

@@ -91,7 +91,10 @@ func (s *Session) Begin(ctx context.Context, begin string) (tx pgx.Tx, err error
 // start connects if need be, and makes a transaction's first exchange, which must be one that can be repeated.
 func (s *Session) start(ctx context.Context, exchange func(settings []string) error) (err error) {
 	for {
-		fresh := s.conn == nil || s.conn.IsClosed()
+		if s.conn == nil || s.conn.IsClosed() {
+			s.conn = s.server.spares.take(s.Bulk)
+		}
+		fresh := s.conn == nil
 		if fresh {
 			if s.conn, err = s.server.connect(ctx, s.Bulk); err != nil {
 				return err
@@ -137,13 +140,14 @@ func (s *Session) Exec(ctx context.Context, sql string, args ...any) error {
 	})
 }
 
-// Close disconnects. The session can still be used afterwards.
+// Close gives up the connection. The session can still be used afterwards.
 func (s *Session) Close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.conn != nil {
+	if s.conn != nil && !s.server.spares.keep(s.conn, s.Bulk) {
 		closeConn(s.conn.PgConn())
 	}
+	s.conn = nil
 }
 
 // Select returns a query's rows as structs, matched by position.

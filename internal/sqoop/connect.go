@@ -100,6 +100,8 @@ func (r *run) credential(ctx context.Context, alias string) (string, error) {
 
 // source returns the database, with sessions as Sqoop's driver would have them.
 func (r *run) source(options snapshot.Options) (snapshot.Inquirer, error) {
-	options.Zone = r.zone.String()
+	if options.Zone = r.zone.String(); r.database != nil {
+		return r.database.With(options), nil
+	}
 	return r.open.Source(r.url, r.password, options)
 }

@@ -236,7 +236,11 @@ func (r *run) allTables(ctx context.Context) ([]string, error) {
 func (r *run) excludes(name string) bool { return slices.Contains(r.List("exclude-tables"), name) }
 
 // importAll stops at the first failure.
-func (r *run) importAll(ctx context.Context) error {
+func (r *run) importAll(ctx context.Context) (err error) {
+	if r.database, err = r.source(snapshot.Options{}); err != nil {
+		return err
+	}
+	defer r.database.Close()
 	names, err := r.allTables(ctx)
 	for i := 0; i < len(names) && err == nil; i++ {
 		if r.excludes(names[i]) {

@@ -38,6 +38,8 @@ type run struct {
 	// zone is what a JVM's would be.
 	zone          *time.Location
 	url, password string
+	// database is set while many imports share it.
+	database snapshot.Inquirer
 	// job is set if the command is a saved one.
 	job *job
 }

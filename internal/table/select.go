@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
 // Pattern is a table name or a glob of * and ?, with or without a namespace.
@@ -51,6 +52,22 @@ func (s Selection) Has(name Name) bool {
 // Names reports whether the table is selected outright, not by a glob or by default.
 func (s Selection) Names(name Name) bool {
 	return s.Has(name) && (anyNames(s.Include, name) || anyNames(s.Also, name))
+}
+
+// BareNames returns names without a namespace, of which every selected table has one. It is nil if they can have any.
+func (s Selection) BareNames() (names []string) {
+	if len(s.Include) == 0 {
+		return nil
+	}
+	for _, p := range slices.Concat(s.Include, s.Also) {
+		if p.glob != nil || !utf8.ValidString(p.Text) { // which a server would refuse
+			return nil
+		}
+		for rest, dotted := p.Text, true; dotted; _, rest, dotted = strings.Cut(rest, ".") { // any dot may end the namespace
+			names = append(names, rest)
+		}
+	}
+	return names
 }
 
 func anyNames(patterns []Pattern, name Name) bool {

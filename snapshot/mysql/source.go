@@ -11,6 +11,7 @@ import (
 
 	my "github.com/tailrace-cdc/tailrace/internal/mysql"
 	"github.com/tailrace-cdc/tailrace/internal/problem"
+	"github.com/tailrace-cdc/tailrace/internal/table"
 	"github.com/tailrace-cdc/tailrace/snapshot"
 )
 
@@ -29,6 +30,9 @@ func New(server *my.Server, options snapshot.Options) *Source {
 	own.OwnZone = options.Zone != ""
 	return &Source{&own, own.NewSession(), options}
 }
+
+// With implements snapshot.Inquirer. It shares nothing, since MySQL's connections are cheap.
+func (s *Source) With(options snapshot.Options) snapshot.Inquirer { return New(s.server, options) }
 
 // Close implements snapshot.Source.
 func (s *Source) Close() { s.session.Close() }
@@ -67,14 +71,14 @@ func (s *Source) Tables(ctx context.Context) (tables []snapshot.Table, problems 
 	return tables, s.options.Check(catalog.Inventory()), nil
 }
 
-// readCatalog returns the selected tables, or the user's query as one.
-func (s *Source) readCatalog(ctx context.Context) (catalog *my.Catalog, err error) {
+// readCatalog returns the selected tables or only some of them, or the user's query as one.
+func (s *Source) readCatalog(ctx context.Context, only ...table.Name) (catalog *my.Catalog, err error) {
 	err = s.session.Do(ctx, func(c *my.Conn) error {
 		if err := c.CheckVersion(); err != nil {
 			return err
 		}
 		if s.options.Query == "" {
-			catalog, err = s.server.ReadCatalog(ctx, c, s.options.Tables)
+			catalog, err = s.server.ReadCatalog(ctx, c, s.options.Tables, only...)
 			return err
 		}
 		fields, err := c.Describe(ctx, "SELECT * FROM "+snapshot.Subquery(s.options.Query)+" q")

@@ -35,7 +35,11 @@ type viewTable struct {
 }
 
 func (s *Source) open(ctx context.Context, schemas []*table.Schema, forLog bool) (*view, error) {
-	catalog, err := s.readCatalog(ctx)
+	var only []table.Name
+	if len(schemas) == 1 {
+		only = append(only, schemas[0].Name)
+	}
+	catalog, err := s.readCatalog(ctx, only...)
 	if err != nil {
 		return nil, err
 	}

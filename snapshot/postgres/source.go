@@ -21,6 +21,8 @@ type Source struct {
 	server  *pg.Server
 	session *pg.Session
 	options snapshot.Options
+	// spares holds the idle connections of the sources that With has made.
+	spares pg.Spares
 }
 
 var _ snapshot.Source = (*Source)(nil)
@@ -28,11 +30,19 @@ var _ snapshot.Source = (*Source)(nil)
 // New returns a source that is not yet connected.
 func New(server *pg.Server, options snapshot.Options) *Source {
 	server = server.InZone(options.Zone)
-	return &Source{server, server.NewSession(), options}
+	return &Source{server: server, session: server.NewSession(), options: options}
+}
+
+// With implements snapshot.Inquirer.
+func (s *Source) With(options snapshot.Options) snapshot.Inquirer {
+	return New(s.server.Keeping(&s.spares), options)
 }
 
 // Close implements snapshot.Source.
-func (s *Source) Close() { s.session.Close() }
+func (s *Source) Close() {
+	s.session.Close()
+	s.spares.Close()
+}
 
 // Tables implements snapshot.Source.
 func (s *Source) Tables(ctx context.Context) (tables []snapshot.Table, problems problem.List, err error) {
