@@ -37,7 +37,7 @@ type evolver struct {
 	*fixture
 	postgres bool
 	names    int
-	// rest slows the changes to rows down, and DDL far more.
+	// rest slows the changes to rows down.
 	rest time.Duration
 	// done counts the statements that took effect, by kind.
 	mu   sync.Mutex
@@ -143,7 +143,7 @@ func (e *evolver) start(seed uint64) (stop func()) {
 	for i, work := range []struct {
 		step  func(*rand.Rand)
 		pause time.Duration
-	}{{e.write, time.Millisecond + e.rest}, {e.alterColumns, 250*time.Millisecond + 50*e.rest}, {e.alterPartitions, 1500*time.Millisecond + 200*e.rest}} {
+	}{{e.write, time.Millisecond + e.rest}, {e.alterColumns, 250 * time.Millisecond}, {e.alterPartitions, 1500 * time.Millisecond}} {
 		workers.Go(func() {
 			for random := rand.New(rand.NewPCG(seed, uint64(i))); ctx.Err() == nil; {
 				work.step(random)

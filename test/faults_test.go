@@ -49,6 +49,12 @@ var (
 		{name: "unreachable", how: "away"},
 		{name: "lost reply", how: "lost", steps: visibleSteps + `|^write/`},
 	}
+	catalogHarms = []harm{
+		{name: "error before", how: "before", steps: `/catalog$`},
+		{name: "error after", how: "after", steps: `^commit/catalog`},
+		{name: "unreachable", how: "away", steps: `/catalog$`},
+		{name: "lost reply", how: "lost", steps: `^commit/catalog`},
+	}
 )
 
 // faultBench is a table and a lake on which runs fail, one after the other.
@@ -67,11 +73,14 @@ type scene struct {
 	copies bool
 	// shows is what a run with no fault logs in an Iceberg lake.
 	shows []string
+	// steps matches the names of those that no other scene has, if it repeats most.
+	steps string
 }
 
 var scenes = []scene{
 	{name: "first copy", play: (*faultBench).copyAmidChanges, copies: true, shows: []string{"msg=copied", spoolWrite}},
 	{name: "changes", play: (*faultBench).foldCompactAndExpire, shows: []string{"msg=compacted", "name=remove/data/", "name=read/t/N.run"}},
+	{name: "resumed copy", play: (*faultBench).resumeCopy, copies: true, shows: []string{"ranges=3"}, steps: `copies|/catalog$`},
 }
 
 const (
@@ -90,21 +99,40 @@ func (b *faultBench) run(variables ...string) *process {
 	return b.start(append(variables, "run", "--once", "-m", "1")...)
 }
 
-func (b *faultBench) copyAmidChanges(variables ...string) *process {
+func (b *faultBench) emptyLake() {
 	b.await(activeSlots, "0")
 	b.exec("SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots",
 		"DO $$ DECLARE name text; BEGIN FOR name IN SELECT pubname FROM pg_publication LOOP EXECUTE 'DROP PUBLICATION ' || name; END LOOP; END $$")
 	if b.local() {
 		require.NoError(b.t, os.RemoveAll(b.dest))
-	} else {
-		b.dest = fmt.Sprintf("%s/%d/lake", b.firstDest, b.changes)
+		return
 	}
+	b.dest = fmt.Sprintf("%s/%d/lake", b.firstDest, b.changes)
+	if b.properties["type"] == "rest" { // whose tables outlive the destination
+		b.namespace = fmt.Sprint("lake", b.changes)
+		b.env = append(b.env, "TAILRACE_NAMESPACE="+b.namespace)
+	}
+}
+
+func (b *faultBench) copyAmidChanges(variables ...string) *process {
+	b.emptyLake()
 	gate := newGate(b.t, "snapshot", 1)
 	p := b.run(append(variables, gate.variable)...).logsOrEnds(atFailpoint)
 	b.change(100)
 	p.logsOrEnds(spoolWrite, atFault)
 	gate.open()
 	return p
+}
+
+// resumeCopy spreads the rows over pages enough for several ranges, and kills a copy that has saved three.
+func (b *faultBench) resumeCopy(variables ...string) *process {
+	b.emptyLake()
+	b.exec(`TRUNCATE t; ALTER TABLE t SET (fillfactor = 10), ALTER noise SET STORAGE PLAIN;
+		INSERT INTO t SELECT CASE i % 12 WHEN 0 THEN i / 12 ELSE -i END, 0, repeat('x', 500)::bytea FROM generate_series(1, 3600) i; DELETE FROM t WHERE id < 0`)
+	p, _ := b.interruptedCopy()
+	p.kill()
+	b.change(10)
+	return b.run(append(variables, "TAILRACE_COMMIT_INTERVAL=1us")...)
 }
 
 func (b *faultBench) foldCompactAndExpire(variables ...string) *process {
@@ -134,6 +162,8 @@ type step struct {
 	name string
 	nth  int
 }
+
+func (s step) matches(pattern string) bool { return regexp.MustCompile(pattern).MatchString(s.name) }
 
 var (
 	loggedStep = regexp.MustCompile(`msg=step name=(\S+)`)
@@ -246,7 +276,7 @@ func (b *faultBench) sweep(harms []harm, rehearsals int, choose func([]step) []s
 			t.FailNow()
 		}
 		for _, h := range harms {
-			steps := slices.DeleteFunc(slices.Clone(all), func(at step) bool { return !regexp.MustCompile(h.steps).MatchString(at.name) })
+			steps := slices.DeleteFunc(slices.Clone(all), func(at step) bool { return !at.matches(h.steps) || !at.matches(s.steps) })
 			if h.drop != nil {
 				steps = append(steps, step{}) // when the run has ended
 			}
@@ -283,7 +313,7 @@ func TestSomeStorageStepsFail(t *testing.T) {
 			t.Parallel()
 			random, turn := rand.New(rand.NewPCG(seed(t), uint64(i))), i
 			struck, _ := newFaultBench(t, lake.steps).sweep(diskHarms, 1, func(steps []step) []step {
-				if turn++; turn%2 == 0 {
+				if turn++; turn%2 == 0 || len(steps) == 0 {
 					return nil
 				}
 				return steps[random.IntN(len(steps)):][:1]
@@ -308,5 +338,6 @@ func TestSoakEveryStorageStepFails(t *testing.T) {
 	add("iceberg", diskHarms)
 	add("parquet", diskHarms, asParquet)
 	add("s3-parquet", objectHarms, onS3, asParquet, ownStateDir)
+	add("rest", catalogHarms, inREST, ownStateDir)
 	sideBySide(t, tests)
 }

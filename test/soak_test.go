@@ -161,8 +161,8 @@ func TestSoakKills(t *testing.T) {
 	}{
 		{postgres, "iceberg", []setUp{ownStateDir}, true},
 		{mysqlGTID, "parquet", []setUp{ownStateDir, asParquet}, true},
-		{postgres, "kafka", []setUp{throughKafka}, false},
-		{mysqlGTID, "kafka", []setUp{throughKafka}, false},
+		{postgres, "kafka", []setUp{throughCabledKafka}, false},
+		{mysqlGTID, "kafka", []setUp{throughCabledKafka}, false},
 		{postgres, "s3-postgres", []setUp{ownStateDir, onS3, inPostgres}, false},
 		{postgres, "parquet", []setUp{ownStateDir, asParquet}, false},
 		{mysql, "iceberg", []setUp{ownStateDir}, false},
@@ -176,7 +176,7 @@ func TestSoakKills(t *testing.T) {
 				k.round(1, false, k.failOver)
 			}
 			for round := range rounds {
-				k.round(killsPerRound, round == 1, k.cut, k.stall, k.restartSource, k.stall)
+				k.round(killsPerRound, round == 1, k.cut, k.stall, k.restartSource, []func(){k.stall, k.stall, k.stallLong}[round])
 			}
 			if !k.plain {
 				requireSameTotal(k.fixture)

@@ -19,16 +19,19 @@ type topics struct {
 	brokers, prefix string
 	client          *kgo.Client
 	admin           *kadm.Client
+	cables          []*testlab.Cable
 }
 
-func throughKafka(f *fixture) {
-	cluster, err := testlab.StartKafka()
+func throughKafka(f *fixture)       { f.useKafka(testlab.StartKafka()) }
+func throughCabledKafka(f *fixture) { f.useKafka(testlab.StartCabledKafka()) }
+
+func (f *fixture) useKafka(cluster testlab.Kafka, err error) {
 	require.NoError(f.t, err)
 	f.t.Cleanup(cluster.Close)
 	client, err := kgo.NewClient(kgo.SeedBrokers(strings.Split(cluster.Brokers, ",")...))
 	require.NoError(f.t, err)
 	f.t.Cleanup(client.Close)
-	f.topics = &topics{cluster.Brokers, "t" + rand.Text()[:6], client, kadm.NewClient(client)}
+	f.topics = &topics{cluster.Brokers, "t" + rand.Text()[:6], client, kadm.NewClient(client), cluster.Cables}
 }
 
 func (f *fixture) topic(table string) string {

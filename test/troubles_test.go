@@ -21,7 +21,7 @@ type troubles struct {
 	seed    uint64
 	random  *rand.Rand
 	evolver *evolver
-	// cables holds the source's first, and then those of a store and a catalog.
+	// cables holds the source's first, and then those of a store, a catalog and brokers.
 	cables      []*testlab.Cable
 	stopWriting func()
 	counts      map[string]int
@@ -46,6 +46,9 @@ func newTroubles(s source, f *fixture) *troubles {
 	f.url = loopbackAddress.ReplaceAllStringFunc(f.url, w.layCable)
 	for i, variable := range f.env {
 		f.env[i] = loopbackAddress.ReplaceAllStringFunc(variable, w.layCable)
+	}
+	if f.topics != nil {
+		w.cables = append(w.cables, f.topics.cables...)
 	}
 	return w
 }
@@ -88,6 +91,15 @@ func (w *troubles) stall() {
 		w.cut()
 	}
 	w.counts["stalls"]++
+}
+
+// stallLong outlasts PostgreSQL's wal_sender_timeout, Kafka's requests and a worker's session.
+func (w *troubles) stallLong() {
+	for _, cable := range w.cables {
+		defer cable.Stall()()
+	}
+	time.Sleep(70 * time.Second)
+	w.counts["long stalls"]++
 }
 
 // restartSource takes turns between a crash and a shutdown.

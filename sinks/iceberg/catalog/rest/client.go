@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tailrace-cdc/tailrace/internal/failpoint"
 	"github.com/tailrace-cdc/tailrace/internal/problem"
 	"github.com/tailrace-cdc/tailrace/internal/storage"
 	"github.com/tailrace-cdc/tailrace/sinks"
@@ -118,6 +119,17 @@ func (c *client) send(ctx context.Context, tableToken, method, address string, b
 	} else if err := c.auth.authorize(request, body); err != nil {
 		return nil, err
 	}
+	var answer []byte
+	err = failpoint.Step(stepVerbs[method], "catalog", func() (err error) {
+		answer, err = c.exchange(request)
+		return err
+	})
+	return answer, err
+}
+
+var stepVerbs = map[string]string{http.MethodGet: "read", http.MethodPost: "commit"}
+
+func (c *client) exchange(request *http.Request) ([]byte, error) {
 	response, err := c.http.Do(request)
 	if err != nil {
 		return nil, unreachable(err)
