@@ -67,7 +67,7 @@ type Changes struct {
 // Cell is a place in Changes.Rows.
 type Cell struct{ Row, Column int }
 
-// Cause numbers the logged change that set off a cascade, alike in all tables.
+// Cause numbers the logged change that set off a cascade, alike in all tables. Serials differ, but have no order.
 type Cause struct {
 	Row    int
 	Serial int64

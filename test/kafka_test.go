@@ -40,6 +40,19 @@ func TestKafkaCarriesMySQLSchemasAndCascades(t *testing.T) {
 	}, "mariadb")
 }
 
+func TestKafkaCarriesCascadesOfSeveralCapturesToOneMerge(t *testing.T) {
+	t.Parallel()
+	f := startMySQL(t, "mysql").using(throughKafka)
+	f.exec(chain("int") + child("int", following))
+	f.once()
+	for _, statement := range []string{"UPDATE left_out SET k = k + 10", "DELETE FROM left_out WHERE k = 13", "UPDATE left_out SET k = 13 WHERE k = 14"} {
+		f.exec(statement)
+		f.capture("X=", "--once").exits(0).neverCopied()
+	}
+	f.mergeOnce().exits(0).neverCopied()
+	f.equal("left_out", "p", "t")
+}
+
 func TestKafkaCarriesEveryType(t *testing.T) {
 	t.Parallel()
 	carry := func(f *fixture, all []typeCase, literal func(typeCase, string) string) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
+	"math/rand/v2"
 
 	"github.com/go-mysql-org/go-mysql/replication"
 
@@ -41,7 +42,7 @@ type decoder struct {
 	tracks map[*cdc.Table]*track
 	tables map[table.Name]*watched
 	maps   map[uint64]*tableMap
-	// serial counts the changes that may cascade.
+	// serial counts the changes that may cascade. It starts anywhere, since a worker may fold those of several captures at once.
 	serial int64
 	// rewinding reports a second reading for some tables alone, which cannot follow DDL and cascades.
 	rewinding bool
@@ -59,7 +60,7 @@ type decoder struct {
 }
 
 func (l *log) newDecoder(ctx context.Context, from my.Position, out *cdc.Outbox, tables []*cdc.Table) *decoder {
-	d := &decoder{ctx: ctx, log: l, out: out, at: from, gtids: my.ParseGTIDs(from.GTIDs), prepared: map[string]*prepared{}}
+	d := &decoder{ctx: ctx, log: l, out: out, at: from, gtids: my.ParseGTIDs(from.GTIDs), prepared: map[string]*prepared{}, serial: rand.Int64()}
 	d.follow(tables)
 	return d
 }

@@ -21,15 +21,14 @@ var errChainBroken = errors.New("a cascade may have reached it through a table w
 
 // flow is what a parent table's cascades do through one foreign key of a child.
 type flow struct {
-	child   *replica
-	key     table.Cascade
-	effects []effect
+	child *replica
+	key   table.Cascade
+	// effects holds them by the serial of their cause, and count says how many there were.
+	effects map[int64][]effect
+	count   int
 }
 
-type effect struct {
-	serial        int64
-	before, after [][]byte
-}
+type effect struct{ before, after [][]byte }
 
 // hold keeps a table's changes from its first cascade on, since its parents' rows must tell their part first.
 func (s *session) hold(r *replica, changes *cdc.Changes) {
@@ -54,7 +53,7 @@ func (s *session) cascade(ctx context.Context) error {
 		}
 		for _, key := range r.schema.Cascades {
 			if key.Indirect {
-				flows = append(flows, &flow{child: r, key: key})
+				flows = append(flows, &flow{child: r, key: key, effects: map[int64][]effect{}})
 			}
 		}
 	}
@@ -112,8 +111,8 @@ func recordEffects(parent *table.Schema, flows []*flow) func(serial int64, befor
 	}
 	return func(serial int64, before, after [][]byte) {
 		for i, f := range flows {
-			if len(f.effects) < mostEffects {
-				f.effects = append(f.effects, effect{serial, keep(before, referenced[i]), keep(after, referenced[i])})
+			if f.count++; f.count < mostEffects {
+				f.effects[serial] = append(f.effects[serial], effect{keep(before, referenced[i]), keep(after, referenced[i])})
 			}
 		}
 	}
@@ -122,7 +121,7 @@ func recordEffects(parent *table.Schema, flows []*flow) func(serial int64, befor
 // splice puts what came through the parents at each mark of a child's changes.
 func (s *session) splice(ctx context.Context, r *replica, changes *cdc.Changes, flows []*flow) *cdc.Changes {
 	spliced, next, checked := cdc.NewChanges(len(changes.Rows.Columns)), 0, table.Position("")
-	overflowed := slices.ContainsFunc(flows, func(f *flow) bool { return len(f.effects) == mostEffects })
+	overflowed := slices.ContainsFunc(flows, func(f *flow) bool { return f.count >= mostEffects })
 	for _, cause := range changes.Causes {
 		if changes.Ops[cause.Row] != cdc.Indirect {
 			continue
@@ -137,11 +136,10 @@ func (s *session) splice(ctx context.Context, r *replica, changes *cdc.Changes, 
 		spliced.AppendRange(changes, next, cause.Row+1)
 		next = cause.Row + 1
 		for _, f := range flows {
-			for ; len(f.effects) > 0 && f.effects[0].serial <= cause.Serial; f.effects = f.effects[1:] {
-				if e := f.effects[0]; e.serial == cause.Serial {
-					spliced.AppendCascade(f.key, e.serial, e.before, e.after)
-				}
+			for _, e := range f.effects[cause.Serial] {
+				spliced.AppendCascade(f.key, cause.Serial, e.before, e.after)
 			}
+			delete(f.effects, cause.Serial)
 		}
 	}
 	spliced.AppendRange(changes, next, len(changes.Ops))
