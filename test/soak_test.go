@@ -102,7 +102,7 @@ func (k *soak) killSoon(i int) {
 // round has a daemon go through some troubles, kills processes, and then compares the lake with the source.
 func (k *soak) round(kills int, resync bool, harms ...func()) {
 	k.fleet.all = slices.Clone(k.fleet.members[1:k.size])
-	steady := steadyTables
+	earlier, steady := k.fleet.logged(), steadyTables // the workers outlive a round
 	if k.startWriting(); resync {
 		steady = slices.DeleteFunc(slices.Clone(steady), func(name string) bool { return name == "items" || name == "documents" })
 		request := k.onLake
@@ -123,7 +123,8 @@ func (k *soak) round(kills int, resync bool, harms ...func()) {
 	k.counts["kills"]++
 	k.stopWriting()
 	k.compare()
-	k.requireNoRecopy(k.fleet.logged(), steady)
+	lines := slices.DeleteFunc(slices.Collect(strings.Lines(k.fleet.logged())), func(line string) bool { return strings.Contains(earlier, line) })
+	k.requireNoRecopy(strings.Join(lines, ""), steady)
 }
 
 func (k *soak) compare() {
