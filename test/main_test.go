@@ -15,8 +15,8 @@ import (
 
 var binary string
 
-// long is set by make test-all.
-var long = os.Getenv("TESTLAB_ALL") == "true"
+// long is set by make test-all, and soaking by make soak.
+var long, soaking = os.Getenv("TESTLAB_ALL") == "true", os.Getenv("TESTLAB_SOAK") == "true"
 
 func TestMain(m *testing.M) {
 	dir, err := os.MkdirTemp("", "tailrace-test-")
@@ -42,12 +42,12 @@ func TestMain(m *testing.M) {
 
 var raceDetector bool
 
-// seed is fixed in make test and new each time in make test-all. SEED repeats a run.
+// seed is fixed in make test and new each time in the longer suites. SEED repeats a run.
 func seed(t *testing.T) uint64 {
 	t.Helper()
 	value, err := strconv.ParseUint(os.Getenv("SEED"), 10, 64)
 	if err != nil {
-		if value = 1; long {
+		if value = 1; long || soaking {
 			value = rand.Uint64()
 		}
 	}

@@ -15,7 +15,7 @@ import (
 
 func onlyInSoak(t *testing.T) {
 	t.Helper()
-	if os.Getenv("TESTLAB_SOAK") != "true" {
+	if !soaking {
 		t.Skip("it runs in make soak")
 	}
 }
@@ -99,6 +99,21 @@ func (k *soak) killSoon(i int) {
 	k.fleet.members[i].exits(-1)
 }
 
+// fallBehind leaves any workers dead while the capture is killed, so that they then fold what several captures wrote.
+func (k *soak) fallBehind(kills int) {
+	size := k.size
+	for _, worker := range k.fleet.members[1:size] {
+		worker.kill()
+	}
+	k.size = 1
+	for range kills {
+		k.kill()
+	}
+	for ; k.size < size; k.size++ {
+		k.fleet.launch(k.size, "X=")
+	}
+}
+
 // round has a daemon go through some troubles, kills processes, and then compares the lake with the source.
 func (k *soak) round(kills int, resync bool, harms ...func()) {
 	k.fleet.all = slices.Clone(k.fleet.members[1:k.size])
@@ -111,7 +126,9 @@ func (k *soak) round(kills int, resync bool, harms ...func()) {
 		}
 		request("resync", "items", "documents").exits(0)
 	}
-	for goal := k.counts["kills"] + kills - 1; k.counts["kills"] < goal; {
+	goal := k.counts["kills"] + kills - 1
+	k.fallBehind(kills / 3)
+	for k.counts["kills"] < goal {
 		k.kill()
 	}
 	p := k.fleet.launch(0, "X=").logs(1, "msg=committed")
