@@ -3,7 +3,8 @@ export AWS_EC2_METADATA_DISABLED = true
 
 # Installs tools in a cache directory, and prints where their programs are.
 TOOL = go run ./internal/testlab/install
-TEST = go test -count=1 -timeout 60m
+# The tests wait about half of the time, so two run on each core.
+TEST = go test -count=1 -timeout 120m -parallel $(shell echo $$((2 * $$(getconf _NPROCESSORS_ONLN))))
 SERVERS = postgres mysql mariadb pgbouncer pyiceberg seaweedfs moto kcat compose chromium prometheus
 OTHER_MYSQL = mysql-5.7 mysql-8.0 mysql-9
 OTHER_POSTGRES = postgres-14 postgres-15 postgres-16.4 postgres-17
@@ -37,7 +38,8 @@ test-long:
 	TESTLAB_ALL=true $(TEST) ./...
 
 test-race:
-	CGO_ENABLED=1 $(TEST) -race ./test -run 'EveryVersion/(postgres|mysql$$)|EveryLake/(local$$|local-parquet|s3-rest)|DuringACompaction|LostTable|OthersStream|RestartIs|Renews|AmidDDL/(postgres|mariadb)$$|FalseAlarm/postgres|KafkaKills/postgres$$|ExportIsAll|LoggedButInvisible/mysql$$|MetricsAnd|StatusOf'
+	@$(TOOL) $(SERVERS) >/dev/null
+	CGO_ENABLED=1 $(TEST) -race ./...
 
 # Kills, restarts, failovers and broken connections, and then each step of storage failed in each way. It prints what it counted.
 soak:

@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tailrace-cdc/tailrace/internal/storage"
+	"github.com/tailrace-cdc/tailrace/internal/storage/s3"
 	"github.com/tailrace-cdc/tailrace/internal/testlab"
 	"github.com/tailrace-cdc/tailrace/state"
 )
@@ -171,8 +172,12 @@ func (f *fixture) scan(name string) testlab.Scan {
 
 func (f *fixture) checkpoint() state.Checkpoint {
 	f.t.Helper()
-	store, err := storage.NewLocalStore(f.dest)
-	require.NoError(f.t, err)
+	store := storage.NewStore(f.dest, func(origin string) (storage.FileSystem, error) {
+		if bucket, onS3 := strings.CutPrefix(origin, "s3://"); onS3 {
+			return s3.New(bucket, f.properties)
+		}
+		return storage.Local{}, nil
+	})
 	saved, err := state.Open(context.Background(), store)
 	require.NoError(f.t, err)
 	return saved.Current
