@@ -97,5 +97,5 @@ var mysqlDialect = dialect{
 	hash: "md5(%s)", uuid: "CONVERT(md5(%s) USING utf8mb4)",
 	document: "(SELECT JSON_ARRAYAGG(JSON_OBJECT('k', a.d * 1000 + b.d, 'text', md5(%s * 10000 + a.d * 1000 + b.d), 'ok', true)) FROM lab.digits a, lab.digits b WHERE a.d < 2 AND b.d < 725)",
 	prose:    "(SELECT GROUP_CONCAT(md5(%s * 1000 + d) SEPARATOR ' ') FROM lab.digits WHERE d < 250)",
-	uuidType: "char(32)", jsonType: "json",
+	uuidType: "char(32) CHARACTER SET utf8mb4", jsonType: "json",
 }
