@@ -18,11 +18,13 @@ const (
 	// On loopback nothing else limits the packets in flight. Less than two segments would stall.
 	loopbackWindow = 128 << 10
 
-	// A long pause lasts while the source sends half of what Linux buffers for it. It is kept while each brings enough.
-	// Less means a quiet source, or buffers so small that the server would wait. It is then only tried now and again.
+	// A long pause lasts while the source sends half of what Linux buffers for it.
 	shortPause, trialPause, longestPause = time.Millisecond, 20 * time.Millisecond, 40 * time.Millisecond
-	gathered, enoughForLongPause         = 2 << 20, 512 << 10
-	retryLongPause                       = 250 * time.Millisecond
+	gathered                             = 2 << 20
+	// Long pauses go on at a high rate, in bytes a second. A lower one may mean buffers so small that the server waits,
+	// so they then go on while they beat the short ones, and the two are compared again after a while.
+	highRate, leastGathered  = 25 << 20, 128 << 10
+	shortSpell, longestSpell = 250 * time.Millisecond, 3 * time.Second
 )
 
 // Conn is a connection with a large read buffer. It goes underneath TLS, whose records are all short.
@@ -31,10 +33,19 @@ type Conn struct {
 	buffer    *bufio.Reader
 	streaming atomic.Int64 // the longest silence allowed, or 0
 
-	empty                    bool
-	sincePause               int
-	lastPause, lastLongPause time.Time
+	empty bool
+	// spell counts from the last change between short and long pauses, and lap from the last pause.
+	spell, lap meter
+	long       bool
+	shortRate  float64
 }
+
+type meter struct {
+	since time.Time
+	bytes int
+}
+
+func (m meter) rate(now time.Time) float64 { return float64(m.bytes) / now.Sub(m.since).Seconds() }
 
 // Wrap buffers a connection.
 func Wrap(conn net.Conn) *Conn {
@@ -49,7 +60,7 @@ func (c *Conn) Stream(timeout time.Duration) {
 	if tcp, ok := c.Conn.(*net.TCPConn); ok && tcp.RemoteAddr().(*net.TCPAddr).IP.IsLoopback() {
 		_ = tcp.SetReadBuffer(loopbackWindow) // only speed depends on it
 	}
-	c.lastLongPause = time.Now()
+	c.spell = meter{since: time.Now()}
 	c.streaming.Store(int64(timeout))
 }
 
@@ -58,27 +69,30 @@ func (c *Conn) Read(data []byte) (int, error) { return c.buffer.Read(data) }
 func (c *Conn) readSocket(data []byte) (int, error) {
 	if timeout := time.Duration(c.streaming.Load()); timeout > 0 {
 		if _, isTCP := c.Conn.(*net.TCPConn); isTCP && c.empty { // a Unix socket holds too little for any pause
-			c.pause()
+			time.Sleep(c.nextPause(time.Now()))
 		}
 		if err := c.SetReadDeadline(time.Now().Add(timeout)); err != nil {
 			return 0, err
 		}
 	}
 	n, err := c.Conn.Read(data)
-	c.empty, c.sincePause = n < shortRead, c.sincePause+n
+	c.empty, c.spell.bytes, c.lap.bytes = n < shortRead, c.spell.bytes+n, c.lap.bytes+n
 	return n, err
 }
 
-func (c *Conn) pause() {
-	now, pause := time.Now(), shortPause
-	switch gathering := time.Duration(float64(now.Sub(c.lastPause)) * gathered / float64(max(1, c.sincePause))); {
-	case c.sincePause >= enoughForLongPause && gathering <= 2*longestPause:
-		pause, c.lastLongPause = min(gathering, longestPause), now
-	case now.Sub(c.lastLongPause) >= retryLongPause:
-		pause, c.lastLongPause = trialPause, now
+func (c *Conn) nextPause(now time.Time) time.Duration {
+	lap, lasted := c.lap, now.Sub(c.spell.since)
+	c.lap = meter{since: now}
+	switch rate := lap.rate(now); {
+	case c.long && lap.bytes >= leastGathered && (rate >= highRate || c.spell.rate(now) > c.shortRate && lasted < longestSpell):
+		return min(time.Duration(gathered/rate*float64(time.Second)), longestPause)
+	case c.long:
+		c.long, c.spell = false, c.lap
+	case lasted >= shortSpell:
+		c.long, c.shortRate, c.spell = true, c.spell.rate(now), c.lap
+		return trialPause
 	}
-	c.sincePause, c.lastPause = 0, now
-	time.Sleep(pause)
+	return shortPause
 }
 
 type readFunc func([]byte) (int, error)
