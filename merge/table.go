@@ -21,7 +21,7 @@ var ErrDamagedIndex = index.ErrDamaged
 
 // Changes are folded once there are this many, which share the index blocks that they probe.
 const (
-	foldRows  = 256 << 10
+	foldRows  = 512 << 10
 	foldBytes = 32 << 20
 )
 
