@@ -1,12 +1,9 @@
 package main
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"hash/crc32"
-	"io"
-	"net"
 	"os"
 	"os/exec"
 	"time"
@@ -16,46 +13,7 @@ import (
 
 const roundTrip = 20 * time.Millisecond
 
-// relay forwards connections to a loopback port, each way half a round trip late, with no limit on what is under way.
-func relay(port int, wait time.Duration) (listener net.Listener, err error) {
-	if listener, err = net.Listen("tcp", "127.0.0.1:0"); err != nil {
-		return nil, err
-	}
-	go func() {
-		for near, err := listener.Accept(); err == nil; near, err = listener.Accept() {
-			far, err := net.Dial("tcp", fmt.Sprint("127.0.0.1:", port))
-			if err != nil {
-				near.Close()
-				continue
-			}
-			go passLate(near, far, wait/2)
-			go passLate(far, near, wait/2)
-		}
-	}()
-	return listener, nil
-}
-
-func passLate(from io.Reader, to io.WriteCloser, wait time.Duration) {
-	type parcel struct {
-		data []byte
-		due  time.Time
-	}
-	parcels := make(chan parcel, 1024)
-	go func() {
-		defer close(parcels)
-		buffer := make([]byte, 256<<10)
-		for n, err := from.Read(buffer); err == nil; n, err = from.Read(buffer) {
-			parcels <- parcel{bytes.Clone(buffer[:n]), time.Now().Add(wait)}
-		}
-	}()
-	defer to.Close()
-	for p := range parcels {
-		time.Sleep(time.Until(p.due))
-		_, _ = to.Write(p.data) // the other direction then ends both
-	}
-}
-
-// delay puts the source, the store and the catalog a round trip away. The near runs pass through a relay too, which takes its share of the cores.
+// delay puts the source, the store, the catalog and the brokers a round trip away. The near runs pass through a relay too, which takes its share of the cores.
 func (p *postgresBench) delay() error {
 	seaweed, err := testlab.StartSeaweed()
 	if err != nil {
@@ -72,18 +30,23 @@ func (p *postgresBench) delay() error {
 	for i, wait := range []time.Duration{0, roundTrip} {
 		source, sourceErr := relay(p.server.Port, wait)
 		store, storeErr := relay(seaweed.Port, wait)
-		if err := errors.Join(sourceErr, storeErr); err != nil {
+		cluster, clusterErr := startKafka(wait.String())
+		if err := errors.Join(sourceErr, storeErr, clusterErr); err != nil {
 			return err
 		}
 		defer source.Close()
 		defer store.Close()
+		defer cluster.Close()
 		url := "postgres://postgres@" + source.Addr().String()
 		commands[i] = func(arguments ...string) func(int, string) (*exec.Cmd, error) {
 			return func(_ int, dir string) (*exec.Cmd, error) {
 				name := fmt.Sprintf("n%x", crc32.ChecksumIEEE([]byte(dir)))
-				command := exec.Command(p.tailrace, append(arguments, "--source", url+"/postgres", "--dest", seaweed.URL+"/"+name, "--catalog", url+"/catalog",
-					"--namespace", name, "--state-dir", dir)...)
-				command.Env = append(append(os.Environ(), seaweed.Env...), "AWS_EC2_METADATA_DISABLED=true", "AWS_ENDPOINT_URL_S3=http://"+store.Addr().String())
+				command := exec.Command(p.tailrace, arguments...)
+				command.Env = append(append(os.Environ(), seaweed.Env...), "AWS_EC2_METADATA_DISABLED=true", "AWS_ENDPOINT_URL_S3=http://"+store.Addr().String(),
+					"TAILRACE_SOURCE="+url+"/postgres", "TAILRACE_DEST="+seaweed.URL+"/"+name, "TAILRACE_CATALOG="+url+"/catalog", "TAILRACE_NAMESPACE="+name, "TAILRACE_STATE_DIR="+dir)
+				if arguments[0] == "capture" || arguments[0] == "merge" {
+					command.Args = append(command.Args, "--kafka", cluster.Brokers, "--topic-prefix", name)
+				}
 				return command, nil
 			}
 		}
@@ -104,9 +67,13 @@ func (p *postgresBench) delay() error {
 		{"Orders", "far", "UPDATE far SET total = total + 1 WHERE order_id % 5 = 0"},
 		{"100 small tables", "many.*", "DO $$ BEGIN FOR i IN 1..100 LOOP EXECUTE format('DELETE FROM many.t%s WHERE order_id %% 5 = 0', i); END LOOP; END $$"},
 	} {
-		name, run := lake[0], []string{"run", "--once", "--table", lake[1]}
-		err := errors.Join(compare(name+", first run", name, run...), p.psql("-c", lake[2], "-c", "CHECKPOINT"), compare(name+", changes", name, run...),
-			compare(name+", verify", name, "verify", "--table", lake[1]), p.dropSlots())
+		name, merged := lake[0], lake[0]+" through Kafka"
+		catchUp := func(work string) error {
+			return errors.Join(compare(name+work, name, "run", "--once", "--table", lake[1]),
+				compare(name+work+", capture", merged, "capture", "--once", "--table", lake[1]), compare(name+work+", merge", merged, "merge", "--once"))
+		}
+		err := errors.Join(catchUp(", first run"), p.psql("-c", lake[2], "-c", "CHECKPOINT"), catchUp(", changes"),
+			compare(name+", verify", name, "verify", "--table", lake[1]), compare(merged+", verify", merged, "verify", "--table", lake[1]), p.dropSlots())
 		if err != nil {
 			return err
 		}

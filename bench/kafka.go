@@ -4,15 +4,23 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"os"
 	"os/exec"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kfake"
 
 	"github.com/tailrace-cdc/tailrace/internal/testlab"
 )
 
-// serveKafka runs until its input ends.
-func serveKafka(string, []string) error {
-	cluster, err := testlab.StartKafka()
+// serveKafka runs until its input ends. If it is given a round trip, the brokers are behind relays.
+func serveKafka(distance string, _ []string) error {
+	var options []kfake.Opt
+	if wait, err := time.ParseDuration(distance); err == nil {
+		options = append(options, kfake.ListenFn(func(network, address string) (net.Listener, error) { return listenBehindRelay(network, address, wait) }))
+	}
+	cluster, err := testlab.StartKafka(options...)
 	if err == nil {
 		fmt.Println(cluster.Brokers)
 		_, err = io.Copy(io.Discard, os.Stdin)
@@ -21,8 +29,8 @@ func serveKafka(string, []string) error {
 }
 
 // startKafka gives the brokers a process of their own. In this one their memory would count in the peak of each child.
-func startKafka() (cluster testlab.Kafka, err error) {
-	command := exec.Command(os.Args[0], "serve-kafka", "")
+func startKafka(distance string) (cluster testlab.Kafka, err error) {
+	command := exec.Command(os.Args[0], "serve-kafka", distance)
 	input, inputErr := command.StdinPipe()
 	output, outputErr := command.StdoutPipe()
 	if err := errors.Join(inputErr, outputErr, command.Start()); err != nil {

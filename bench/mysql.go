@@ -128,7 +128,7 @@ func discardMySQL(url string, queries []string) error {
 
 func (m *mysqlBench) follow() error {
 	ours := contender{name: "MySQL changes: tailrace", command: m.tailraceCommand("run", "--once", "--source", m.url)}
-	cluster, err := startKafka()
+	cluster, err := startKafka("")
 	if err != nil {
 		return err
 	}

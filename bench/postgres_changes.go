@@ -14,7 +14,7 @@ func (p *postgresBench) follow() error {
 	binary := contender{name: "PostgreSQL changes: tailrace", command: p.tailraceCommand(run...)}
 	// A float that is kept as text has no binary decoder, which puts the whole stream in text mode.
 	text := contender{name: "PostgreSQL changes, text mode: tailrace", command: p.tailraceCommand(append(run, "--type", "orders.discount=string")...)}
-	cluster, err := startKafka()
+	cluster, err := startKafka("")
 	if err != nil {
 		return err
 	}

@@ -22,7 +22,7 @@ func (b *bench) routesTo(s shapeServer) (routes []route, done func(), err error)
 	if !b.everyRoute {
 		return routes, func() {}, nil
 	}
-	cluster, err := startKafka()
+	cluster, err := startKafka("")
 	if err != nil {
 		return nil, nil, err
 	}
