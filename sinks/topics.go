@@ -21,8 +21,10 @@ type Topics interface {
 
 	// Open goes back to the last checkpoint.
 	Open(ctx context.Context, source cdc.Source) error
+	// Prepare makes a table's topic if there is none, for Resume or Begin. Like Vet, it may be called for many tables at once.
+	Prepare(ctx context.Context, name table.Name) error
 	// Resume returns a streaming table's topic with the origin of its changes, or why it must be copied again.
-	Resume(ctx context.Context, name table.Name) (Topic, cdc.Origin, error)
+	Resume(name table.Name) (Topic, cdc.Origin, error)
 	// Begin starts a copy. The same worker will have the table and its family.
 	Begin(ctx context.Context, t *cdc.Table, family []table.Name) (Topic, error)
 	// Cut says that all tables' changes up to one point of the log have been written.

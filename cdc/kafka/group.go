@@ -100,13 +100,13 @@ func (g *Group) Join(ctx context.Context, lake string, gain, lose func(shares []
 	return nil
 }
 
-func (g *Group) commitOffsets(ctx context.Context, offsets map[string]map[int32]int64) error {
+func (g *Group) commitOffsets(ctx context.Context, reached offsets) error {
 	member := g.member.Load()
 	if member == nil {
 		all := kadm.Offsets{}
-		for topic, partitions := range offsets {
+		for topic, partitions := range reached {
 			for partition, offset := range partitions {
-				all.AddOffset(topic, partition, offset, -1)
+				all.AddOffset(topic.Name, partition, offset, -1)
 			}
 		}
 		return g.cluster.Admin.CommitAllOffsets(ctx, g.name, all)
@@ -115,12 +115,8 @@ func (g *Group) commitOffsets(ctx context.Context, offsets map[string]map[int32]
 	request := kmsg.NewPtrOffsetCommitRequest()
 	request.Group = g.name
 	request.MemberID, request.Generation = member.GroupMetadata()
-	for topic, partitions := range offsets {
-		found, err := g.cluster.Find(ctx, topic)
-		if err != nil {
-			return err
-		}
-		one := kmsg.OffsetCommitRequestTopic{Topic: topic, TopicID: found.ID}
+	for topic, partitions := range reached {
+		one := kmsg.OffsetCommitRequestTopic{Topic: topic.Name, TopicID: topic.ID}
 		for partition, offset := range partitions {
 			one.Partitions = append(one.Partitions, kmsg.OffsetCommitRequestTopicPartition{Partition: partition, Offset: offset, LeaderEpoch: -1})
 		}

@@ -31,10 +31,13 @@ type log struct {
 	followed []*cdc.Table
 	// read holds the commits that are yet to be acknowledged, and offsets how far those before have come.
 	read    []readCommit
-	offsets map[string]map[int32]int64
+	offsets offsets
 	sending sync.WaitGroup
 	sent    time.Time
 }
+
+// offsets holds one for each partition.
+type offsets map[kafka.Topic]map[int32]int64
 
 type readCommit struct {
 	place
@@ -149,7 +152,7 @@ func (l *log) Ack(at table.Position) {
 	l.read = slices.DeleteFunc(l.read, func(one readCommit) bool {
 		for i := 0; one.sequence <= placeOf(at).sequence && i < len(one.written); i++ {
 			for _, span := range one.written[i].Spans {
-				topic := one.written[i].Topic.Name
+				topic := one.written[i].Topic
 				if l.offsets[topic] == nil {
 					l.offsets[topic] = map[int32]int64{}
 				}
@@ -166,20 +169,20 @@ func (l *log) Ack(at table.Position) {
 const offsetsInterval, offsetsTimeout = time.Second, 5 * time.Second
 
 func (l *log) sendOffsets() {
-	offsets := l.offsets
-	if len(offsets) == 0 {
+	due := l.offsets
+	if len(due) == 0 {
 		return
 	}
-	l.offsets, l.sent = map[string]map[int32]int64{}, time.Now()
+	l.offsets, l.sent = offsets{}, time.Now()
 	l.sending.Go(func() {
 		ctx, cancel := context.WithTimeout(context.Background(), offsetsTimeout)
 		defer cancel()
-		if l.commitOffsets(ctx, offsets) == nil {
+		if l.commitOffsets(ctx, due) == nil {
 			return
 		}
 		l.mu.Lock() // a rebalance refuses them, so they go with the next
 		defer l.mu.Unlock()
-		for topic, partitions := range offsets {
+		for topic, partitions := range due {
 			maps.Copy(partitions, l.offsets[topic])
 			l.offsets[topic] = partitions
 		}

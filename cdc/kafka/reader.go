@@ -28,6 +28,8 @@ type reader struct {
 	at, next place
 	// last is the sequence of the latest record.
 	last kafka.Sequence
+	// entries is the capture's tables as of that commit or later. It is nil until a copy begins in the commit.
+	entries map[table.Name]kafka.Entry
 }
 
 func (l *log) newReader(yield func(cdc.Event) bool) *reader {
@@ -97,7 +99,7 @@ func (r *reader) checkCapture(ctx context.Context) error {
 func (r *reader) readCommit(ctx context.Context, commit kafka.Commit, offset int64) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	if r.next = (place{commit.Sequence, offset + 1}); commit.Previous > r.at.sequence {
+	if r.next, r.entries = (place{commit.Sequence, offset + 1}), nil; commit.Previous > r.at.sequence {
 		r.loseAll(fmt.Errorf("%w: the commits of its share", kafka.ErrGone))
 	}
 	cursors := r.open(ctx, nil, commit.Side, commit)
@@ -176,18 +178,28 @@ func (r *reader) takeAside(ctx context.Context, a kafka.Aside, sequence kafka.Se
 
 // begin follows a table from the start of its copy, unless the capture has since given that up.
 func (r *reader) begin(ctx context.Context, a kafka.Aside, sequence kafka.Sequence) error {
-	head, entries, err := r.catalog.Read(ctx)
-	for err == nil && head.Sequence < sequence && head.Capture == r.capture { // a transaction ends in each partition at another moment
-		time.Sleep(5 * time.Millisecond)
-		head, entries, err = r.catalog.Read(ctx)
-	}
-	if entry := entries[a.Table]; err != nil || entry.Copy != sequence || !r.has(entry) {
+	if err := r.readEntries(ctx); err != nil {
 		return err
+	}
+	if entry := r.entries[a.Table]; entry.Copy != sequence || !r.has(entry) {
+		return nil
 	}
 	r.flush()
 	t := newTrack(&cdc.Table{Name: a.Table, Schema: a.Begin.Schema, Origin: originOf(a.Begin.Schema), Admitted: true})
 	t.copy, r.tracks[a.Table] = sequence, t
 	r.send(cdc.Event{Table: t.handle, Begins: true})
+	return nil
+}
+
+func (r *reader) readEntries(ctx context.Context) error {
+	for r.entries == nil {
+		head, entries, err := r.catalog.Read(ctx)
+		if err != nil || head.Sequence >= r.next.sequence || head.Capture != r.capture {
+			r.entries = entries
+			return err
+		}
+		time.Sleep(5 * time.Millisecond) // a transaction ends in each partition at another moment
+	}
 	return nil
 }
 

@@ -72,7 +72,7 @@ func (s *source) Open(ctx context.Context, resume cdc.Resume) (cdc.Log, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &log{source: s, capture: head.Capture, control: control.Topic, start: resume.From, offsets: map[string]map[int32]int64{}}
+	l := &log{source: s, capture: head.Capture, control: control.Topic, start: resume.From, offsets: offsets{}}
 	// A capture whose state was restored from a backup numbers other changes alike.
 	ahead := slices.ContainsFunc(append(resume.Published, resume.From), func(at table.Position) bool { return placeOf(at).sequence > head.Sequence })
 	if !maps.Equal(resume.Anchor, l.Anchor()) || ahead {

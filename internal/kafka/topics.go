@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -14,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/tailrace-cdc/tailrace/internal/problem"
+	"github.com/tailrace-cdc/tailrace/internal/storage"
 	"github.com/tailrace-cdc/tailrace/internal/table"
 )
 
@@ -30,6 +32,9 @@ const (
 	// Requests has what workers and users ask of the capture.
 	Requests = "-requests"
 )
+
+// Own lists them.
+var Own = []string{Control, Side, Overflow, State, Requests}
 
 const (
 	// shares is how many workers can have tables, until someone adds partitions to Control and Side.
@@ -152,11 +157,11 @@ func (c *Cluster) Ensure(ctx context.Context, name string) (Settings, error) {
 func (c *Cluster) create(ctx context.Context, name string) error {
 	partitions, replicas := c.Partitions, c.Replicas
 	if replicas == 0 {
-		brokers, err := c.Admin.ListBrokers(ctx)
+		cluster, err := c.Admin.BrokerMetadata(ctx) // ListBrokers also fetches every topic
 		if err != nil {
 			return err
 		}
-		replicas = min(3, len(brokers))
+		replicas = min(3, len(cluster.Brokers))
 	}
 	configs := map[string]*string{"cleanup.policy": new("delete"), "min.insync.replicas": new(strconv.Itoa(max(1, replicas-1)))}
 	switch strings.TrimPrefix(name, c.Prefix) {
@@ -173,17 +178,16 @@ func (c *Cluster) create(ctx context.Context, name string) error {
 }
 
 // Check reports what stands in the way of using the capture's own topics. It changes nothing.
-func (c *Cluster) Check(ctx context.Context) (problems problem.List, err error) {
+func (c *Cluster) Check(ctx context.Context) (problem.List, error) {
 	if err := c.Reach(ctx); err != nil {
 		return nil, err
 	}
-	for _, own := range []string{Control, Side, Overflow, State, Requests} {
+	refusals, err := storage.Map(Own, func(own string) (*problem.Problem, error) {
 		_, err := c.Vet(ctx, c.Prefix+own)
-		if found := problem.From(err); found == nil && err != nil {
-			return nil, err
-		} else if found != nil {
-			problems = append(problems, found)
+		if refusal := problem.From(err); refusal != nil {
+			return refusal, nil
 		}
-	}
-	return problems, nil
+		return nil, err
+	})
+	return slices.DeleteFunc(refusals, func(refusal *problem.Problem) bool { return refusal == nil }), err
 }

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/tailrace-cdc/tailrace/cdc"
 	"github.com/tailrace-cdc/tailrace/internal/problem"
+	"github.com/tailrace-cdc/tailrace/internal/storage"
 	"github.com/tailrace-cdc/tailrace/internal/table"
 	"github.com/tailrace-cdc/tailrace/snapshot"
 	"github.com/tailrace-cdc/tailrace/state"
@@ -19,11 +21,14 @@ type topicEnd struct{ *session }
 
 func (s topicEnd) open(ctx context.Context, checkpoint state.Checkpoint) ([]table.Position, func() error, error) {
 	return nil, func() error {
-		for _, r := range s.sorted() {
-			if r.Phase != state.Streaming || r.surveyed == nil || r.surveyed.Problem != nil { // the first round drops or parks it
-				continue
+		streaming := slices.DeleteFunc(s.sorted(), func(r *replica) bool { return r.Phase != state.Streaming || !r.sound() }) // the first round drops or parks the others
+		unprepared, _ := storage.Map(streaming, func(r *replica) (error, error) { return s.Topics.Prepare(ctx, r.Name), nil })
+		for i, r := range streaming {
+			topic, origin, err := s.Topics.Resume(r.Name)
+			if r.topic, err = topic, cmp.Or(unprepared[i], err); err == nil {
+				err = s.resume(r, origin, checkpoint.Position)
 			}
-			if err := s.resume(ctx, r, checkpoint.Position); problem.IsTransient(err) {
+			if problem.IsTransient(err) {
 				return err
 			} else if err != nil {
 				s.fail(ctx, r, err)
@@ -33,11 +38,7 @@ func (s topicEnd) open(ctx context.Context, checkpoint state.Checkpoint) ([]tabl
 	}, nil
 }
 
-func (s topicEnd) resume(ctx context.Context, r *replica, at table.Position) error {
-	topic, origin, err := s.Topics.Resume(ctx, r.Name)
-	if r.topic = topic; err != nil {
-		return err
-	}
+func (s topicEnd) resume(r *replica, origin cdc.Origin, at table.Position) error {
 	t, err := s.log.Resume(r.surveyed, origin, at)
 	if err == nil {
 		r.follow(t, nil)
@@ -46,17 +47,29 @@ func (s topicEnd) resume(ctx context.Context, r *replica, at table.Position) err
 	return err
 }
 
-// family returns the tables that are joined to one by cascades through each other's rows.
-func (s topicEnd) family(name table.Name) []table.Name {
+// kinship holds the tables that each is joined to by a cascade through another's rows.
+type kinship map[table.Name][]table.Name
+
+func (s topicEnd) kinship() kinship {
+	kin := kinship{}
+	for _, r := range s.sorted() {
+		for _, key := range r.cascades() {
+			if key.Indirect {
+				kin[r.Name] = append(kin[r.Name], key.Parent)
+				kin[key.Parent] = append(kin[key.Parent], r.Name)
+			}
+		}
+	}
+	return kin
+}
+
+// family returns a table, and all that are joined to it in any number of steps.
+func (k kinship) family(name table.Name) []table.Name {
 	family := []table.Name{name}
 	for i := 0; i < len(family); i++ {
-		for _, r := range s.sorted() {
-			for _, key := range r.cascades() {
-				for _, pair := range [][2]table.Name{{r.Name, key.Parent}, {key.Parent, r.Name}} {
-					if key.Indirect && pair[0] == family[i] && !slices.Contains(family, pair[1]) {
-						family = append(family, pair[1])
-					}
-				}
+		for _, relative := range k[family[i]] {
+			if !slices.Contains(family, relative) {
+				family = append(family, relative)
 			}
 		}
 	}
@@ -82,17 +95,11 @@ func (s topicEnd) reunite(ctx context.Context, r *replica, family []table.Name) 
 }
 
 func (s topicEnd) beginCopies(ctx context.Context, tables []*replica) []*replica {
-	return slices.DeleteFunc(tables, func(r *replica) bool {
-		err := s.beginCopy(ctx, r, r.surveyed)
-		if err != nil {
-			s.fail(ctx, r, err)
-		}
-		return err != nil
-	})
+	prepared, kin := s.sift(ctx, tables, func(r *replica) error { return s.Topics.Prepare(ctx, r.Name) }), s.kinship()
+	return s.keep(ctx, prepared, func(_ int, r *replica) error { return s.beginCopy(ctx, r, r.surveyed, kin.family(r.Name)) })
 }
 
-func (s topicEnd) beginCopy(ctx context.Context, r *replica, t *cdc.Table) (err error) {
-	family := s.family(r.Name)
+func (s topicEnd) beginCopy(ctx context.Context, r *replica, t *cdc.Table, family []table.Name) (err error) {
 	if r.topic, err = s.Topics.Begin(ctx, t, family); err != nil {
 		return err
 	}
@@ -146,7 +153,7 @@ func (s topicEnd) write(ctx context.Context, r *replica, changes *cdc.Changes) e
 
 func (s topicEnd) alter(ctx context.Context, r *replica, a *cdc.Alteration) error {
 	if a.Schema != nil && slices.ContainsFunc(a.Schema.Cascades, func(key table.Cascade) bool { return key.Indirect }) {
-		s.reunite(ctx, r, s.family(r.Name))
+		s.reunite(ctx, r, s.kinship().family(r.Name))
 	}
 	return s.parkIfUnfit(ctx, r, r.topic.Alter(ctx, a))
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/tailrace-cdc/tailrace/internal/failpoint"
 	"github.com/tailrace-cdc/tailrace/internal/kafka"
+	"github.com/tailrace-cdc/tailrace/internal/storage"
 )
 
 const (
@@ -25,8 +26,8 @@ const (
 type producer struct {
 	cluster *kafka.Cluster
 	client  *kgo.Client
-	// limits holds the largest batch of each topic.
-	limits sync.Map
+	// prepared holds the settings of each topic, by name.
+	prepared sync.Map
 
 	side, overflow kafka.Settings
 	sideTally      *tally
@@ -43,13 +44,12 @@ type producer struct {
 }
 
 func newProducer(ctx context.Context, cluster *kafka.Cluster) (_ *producer, err error) {
-	p, own := &producer{cluster: cluster, committed: time.Now()}, map[string]kafka.Settings{}
-	for _, name := range []string{kafka.Control, kafka.Side, kafka.Overflow, kafka.Requests, kafka.State} {
-		if own[name], err = p.ensure(ctx, cluster.Prefix+name); err != nil {
-			return nil, err
-		}
+	p := &producer{cluster: cluster, committed: time.Now()}
+	if err := storage.Each(kafka.Own, func(own string) error { return p.prepare(ctx, cluster.Prefix+own) }); err != nil {
+		return nil, err
 	}
-	p.side, p.overflow, p.shares = own[kafka.Side], own[kafka.Overflow], min(own[kafka.Control].Partitions, own[kafka.Side].Partitions)
+	p.side, p.overflow = p.settings(cluster.Prefix+kafka.Side), p.settings(cluster.Prefix+kafka.Overflow)
+	p.shares = min(p.settings(cluster.Prefix+kafka.Control).Partitions, p.side.Partitions)
 	p.sideTally = p.newTally(p.side.Topic)
 	p.client, err = cluster.Connect(
 		kgo.TransactionalID(cluster.Prefix+"-capture"), kgo.TransactionTimeout(kafka.TransactionTimeout), kgo.RecordDeliveryTimeout(kafka.TransactionTimeout),
@@ -76,19 +76,23 @@ func partitioner(topic string) func(*kgo.Record, int) int {
 	}
 }
 
-func (p *producer) ensure(ctx context.Context, topic string) (kafka.Settings, error) {
+func (p *producer) prepare(ctx context.Context, topic string) error {
 	settings, err := p.cluster.Ensure(ctx, topic)
 	if err == nil {
-		p.limits.Store(topic, int32(settings.LargestBatch))
+		p.prepared.Store(topic, settings)
 	}
-	return settings, err
+	return err
+}
+
+// settings returns none for a topic that was not prepared.
+func (p *producer) settings(topic string) kafka.Settings {
+	stored, _ := p.prepared.Load(topic)
+	settings, _ := stored.(kafka.Settings)
+	return settings
 }
 
 func (p *producer) limit(topic string) int32 {
-	if limit, known := p.limits.Load(topic); known {
-		return limit.(int32)
-	}
-	return 1 << 20
+	return int32(cmp.Or(p.settings(topic).LargestBatch, 1<<20))
 }
 
 func (p *producer) fail(err error) {
@@ -111,6 +115,7 @@ func (p *producer) send(ctx context.Context, batch *parcel, counted *tally) erro
 	// A record whose context ends would fail its partition's batch, and with that the transaction.
 	ctx, records := context.WithoutCancel(ctx), batch.records
 	batch.unsent.Store(int64(len(records)))
+	counted.expect(len(records))
 	done := func(record *kgo.Record, err error) {
 		if counted.count(record, err); err == nil {
 			batch.sent()
@@ -131,17 +136,20 @@ func (p *producer) spill(ctx context.Context, value []byte) (kgo.RecordHeader, e
 		pieces = append(pieces, &kgo.Record{Topic: p.overflow.Name, Value: piece})
 	}
 	counted := p.newTally(p.overflow.Topic)
+	counted.expect(len(pieces))
 	for _, result := range p.client.ProduceSync(context.WithoutCancel(ctx), pieces...) {
 		counted.count(result.Record, result.Err)
 	}
 	return kgo.RecordHeader{Key: kafka.OverflowHeader, Value: marshal(counted.take())}, p.failure()
 }
 
-// flush waits until all tallies are complete.
-func (p *producer) flush(ctx context.Context) error {
-	p.gate.Lock()
-	defer p.gate.Unlock()
-	p.fail(p.client.Flush(ctx))
+// await waits until a tally is complete. Nothing may be sent for it meanwhile.
+func (p *producer) await(ctx context.Context, counted *tally) error {
+	if !counted.complete() {
+		p.gate.Lock()
+		defer p.gate.Unlock()
+		p.fail(p.client.Flush(ctx))
+	}
 	return p.failure()
 }
 
@@ -179,44 +187,4 @@ func (p *producer) close() {
 		_ = p.client.EndTransaction(ctx, kgo.TryAbort) // the next capture does it otherwise
 	}
 	p.client.Close()
-}
-
-// tally notes where records went.
-type tally struct {
-	producer *producer
-	topic    kafka.Topic
-
-	mu    sync.Mutex
-	spans map[int32]*kafka.Span
-}
-
-func (p *producer) newTally(topic kafka.Topic) *tally {
-	return &tally{producer: p, topic: topic, spans: map[int32]*kafka.Span{}}
-}
-
-func (t *tally) count(record *kgo.Record, err error) {
-	if t.producer.fail(err); err != nil {
-		return
-	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	span := t.spans[record.Partition]
-	if span == nil {
-		span = &kafka.Span{Partition: record.Partition, From: record.Offset}
-		t.spans[record.Partition] = span
-	}
-	span.From, span.To, span.Count = min(span.From, record.Offset), max(span.To, record.Offset+1), span.Count+1
-}
-
-// take returns the records since the last call.
-func (t *tally) take() kafka.Written {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	written := kafka.Written{Topic: t.topic}
-	for _, span := range t.spans {
-		written.Spans = append(written.Spans, *span)
-	}
-	clear(t.spans)
-	slices.SortFunc(written.Spans, func(a, b kafka.Span) int { return cmp.Compare(a.Partition, b.Partition) })
-	return written
 }

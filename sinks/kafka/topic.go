@@ -46,15 +46,18 @@ func (w *Writer) newTopic(entry kafka.Entry) *topic {
 	return t
 }
 
+// Prepare implements sinks.Topics.
+func (w *Writer) Prepare(ctx context.Context, name table.Name) error {
+	return w.prepare(ctx, w.cluster.TopicOf(name))
+}
+
 // Resume implements sinks.Topics.
-func (w *Writer) Resume(ctx context.Context, name table.Name) (sinks.Topic, cdc.Origin, error) {
+func (w *Writer) Resume(name table.Name) (_ sinks.Topic, _ cdc.Origin, err error) {
 	t := w.topics[name]
-	settings, err := w.ensure(ctx, w.cluster.TopicOf(name))
 	switch {
-	case err != nil:
 	case t.stopped || t.Early:
 		err = errors.New("it was being altered when the capture stopped")
-	case settings.Topic != t.Topic:
+	case w.settings(w.cluster.TopicOf(name)).Topic != t.Topic:
 		err = errors.New("its topic was made again")
 	}
 	return t, t.Origin, err
@@ -65,11 +68,7 @@ func (w *Writer) Begin(ctx context.Context, source *cdc.Table, family []table.Na
 	if err := w.checkEntry(source.Schema, source.Origin); err != nil {
 		return nil, err
 	}
-	settings, err := w.ensure(ctx, w.cluster.TopicOf(source.Name))
-	if err != nil {
-		return nil, err
-	}
-	share := w.chooseShare(source.Name, family)
+	settings, share := w.settings(w.cluster.TopicOf(source.Name)), w.chooseShare(source.Name, family)
 	if earlier := w.topics[source.Name]; earlier != nil {
 		earlier.Stop(ctx, "it is being copied again")
 		w.ended = append(w.ended, earlier)
@@ -196,7 +195,7 @@ func (w rowWriter) Write(ctx context.Context, rows *table.Batch) error {
 func (rowWriter) Close(ctx context.Context, _ snapshot.Part) error { return ctx.Err() }
 
 func (t *topic) Copied(ctx context.Context, at table.Position) error {
-	if err := t.out.flush(ctx); err != nil {
+	if err := t.out.await(ctx, t.rows); err != nil {
 		return err
 	}
 	t.copying = false
