@@ -11,7 +11,9 @@ import (
 
 // Options chooses what is copied and how it is split.
 type Options struct {
-	Tables  table.Selection
+	Tables table.Selection
+	// Only, unless nil, holds all that Tables is known to select. MySQL is slow to list the others.
+	Only    []table.Name
 	Types   table.Overrides
 	Mappers int
 	// SplitBy and BoundaryQuery replace the source's own ranges with ranges of a column.

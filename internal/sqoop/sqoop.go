@@ -17,6 +17,7 @@ import (
 	"github.com/tailrace-cdc/tailrace/internal/problem"
 	"github.com/tailrace-cdc/tailrace/internal/sqoop/args"
 	"github.com/tailrace-cdc/tailrace/internal/storage"
+	"github.com/tailrace-cdc/tailrace/internal/table"
 	"github.com/tailrace-cdc/tailrace/snapshot"
 )
 
@@ -38,8 +39,9 @@ type run struct {
 	// zone is what a JVM's would be.
 	zone          *time.Location
 	url, password string
-	// database is set while many imports share it.
+	// database is set while many imports share it, and listed holds the table of each.
 	database snapshot.Inquirer
+	listed   []table.Name
 	// job is set if the command is a saved one.
 	job *job
 }

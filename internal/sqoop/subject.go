@@ -27,7 +27,7 @@ type subject struct {
 }
 
 func (r *run) findSubject(ctx context.Context) (s *subject, err error) {
-	s = &subject{options: snapshot.Options{Where: r.Flags["where"], Mappers: 1}}
+	s = &subject{options: snapshot.Options{Only: r.listed, Where: r.Flags["where"], Mappers: 1}}
 	name := r.Or("table", queryResult)
 	s.options.Tables.Include = []table.Pattern{{Text: name}, {Text: strings.ToLower(name)}}
 	if r.Has("query") {
@@ -53,7 +53,7 @@ func (r *run) findSubject(ctx context.Context) (s *subject, err error) {
 	}
 	if s.from = snapshot.Subquery(s.options.Query) + " q"; s.options.Query == "" {
 		s.from = s.source.Identifier(s.Name.Namespace) + "." + s.source.Identifier(s.Name.Table)
-		s.options.Tables.Include = []table.Pattern{{Text: s.Name.String()}}
+		s.options.Tables.Include, s.options.Only = []table.Pattern{{Text: s.Name.String()}}, []table.Name{s.Name}
 	}
 	return s, nil
 }

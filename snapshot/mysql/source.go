@@ -39,7 +39,7 @@ func (s *Source) Close() { s.session.Close() }
 
 // Tables implements snapshot.Source.
 func (s *Source) Tables(ctx context.Context) (tables []snapshot.Table, problems problem.List, err error) {
-	catalog, err := s.readCatalog(ctx)
+	catalog, err := s.readCatalog(ctx, s.options.Only...)
 	if err != nil {
 		return nil, nil, err
 	}
