@@ -169,15 +169,13 @@ func TestTrinoReadsFoldedTablesInEveryCodec(t *testing.T) {
 	}
 }
 
-// maintain has Trino rewrite a table and then remove all earlier files. Its commit fails if rows were deleted meanwhile, so it may take some tries.
-func (tr trino) maintain(f *fixture, name string) {
-	f.t.Helper()
-	for _, procedure := range []string{"optimize", "expire_snapshots(retention_threshold => '0s')"} {
-		eventually(f.t, func() error {
-			_, err := tr.Query("ALTER TABLE " + tr.attach(f, name) + " EXECUTE " + procedure)
-			return err
-		})
+// maintain has Trino rewrite a table and then remove all earlier files. Its commit fails if rows were deleted meanwhile.
+func (tr trino) maintain(f *fixture, name string) (err error) {
+	execute := "ALTER TABLE " + tr.attach(f, name) + " EXECUTE "
+	if _, err = tr.Query(execute + "optimize"); err == nil {
+		_, err = tr.Query(execute + "expire_snapshots(retention_threshold => '0s')")
 	}
+	return err
 }
 
 func TestTrinoOptimizesAndExpiresInTheMiddleOfAWorkload(t *testing.T) {
@@ -189,23 +187,29 @@ func TestTrinoOptimizesAndExpiresInTheMiddleOfAWorkload(t *testing.T) {
 	gate := newGate(t, "written", 8)
 	p := f.daemonWith(gate.variable, "--commit-interval", "300ms").logs(1, atFailpoint)
 	for _, name := range workloadTables {
-		tr.maintain(f, name)
+		require.NoError(t, tr.maintain(f, name))
 	}
 	gate.open()
 	p.logs(len(workloadTables), "another engine has committed").logs(p.count("msg=committed")+10, "msg=committed").stop().neverCopied()
 	require.Zero(t, p.count("starting again"))
 
-	// Unhindered, the two race.
-	p = f.daemon("--commit-interval", "3s")
+	// Unhindered, the two race. Trino can only win within a commit interval, so that grows whenever it loses.
+	interval := 3 * time.Second
+	p = f.daemon("--commit-interval", interval.String())
 	for range 2 {
 		for _, name := range workloadTables {
-			tr.maintain(f, name)
+			for err := tr.maintain(f, name); err != nil; err = tr.maintain(f, name) {
+				interval += interval / 2
+				require.Less(t, interval, time.Minute, err)
+				p.stop().neverCopied()
+				p = f.daemon("--commit-interval", interval.String()).logs(1, "msg=committed")
+			}
 		}
 		p.logs(p.count("msg=committed")+1, "msg=committed")
 	}
 	stopWriting()
 	p.stop().neverCopied()
-	tr.maintain(f, "items")
+	require.NoError(t, tr.maintain(f, "items"))
 	f.exec("DELETE FROM items WHERE id % 5 = 0")
 	f.once().exits(0, `msg="indexing keys" table=public.items`).neverCopied()
 	f.equal(workloadTables...)
@@ -226,7 +230,7 @@ func TestCompactionRewritesTrinosFilesOfEveryType(t *testing.T) {
 	f.once("--table", "every")
 	f.exec(inserts[1:]...)
 	f.once("--table", "every")
-	tr.maintain(f, "every")
+	require.NoError(t, tr.maintain(f, "every"))
 	f.exec("DELETE FROM every WHERE id = 1")
 	f.once("--table", "every", "--write-mode", "copy-on-write").exits(0, "indexing keys").neverCopied()
 	f.equal("every")
