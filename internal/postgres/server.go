@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -94,7 +95,7 @@ func (s *Server) Database() string { return cmp.Or(s.config.Database, s.config.U
 func (s *Server) connect(ctx context.Context, bulk bool) (*pgx.Conn, error) {
 	config := s.config.Copy()
 	if bulk {
-		buffer(&config.Config, new(*paced.Conn))
+		buffer(&config.Config)
 	}
 	conn, err := pgx.ConnectConfig(ctx, config)
 	if err != nil {
@@ -103,16 +104,19 @@ func (s *Server) connect(ctx context.Context, bulk bool) (*pgx.Conn, error) {
 	return conn, nil
 }
 
-func buffer(config *pgconn.Config, socket **paced.Conn) {
-	dial := config.DialFunc
+// buffer returns where the latest socket is noted. A cancel request dials one too, from another goroutine.
+func buffer(config *pgconn.Config) *atomic.Pointer[paced.Conn] {
+	dial, latest := config.DialFunc, new(atomic.Pointer[paced.Conn])
 	config.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := dial(ctx, network, address)
 		if err != nil {
 			return nil, err
 		}
-		*socket = paced.Wrap(conn)
-		return *socket, nil
+		socket := paced.Wrap(conn)
+		latest.Store(socket)
+		return socket, nil
 	}
+	return latest
 }
 
 // Sender is a connection to a WAL sender.
@@ -125,12 +129,12 @@ type Sender struct {
 func (s *Server) ConnectSender(ctx context.Context) (*Sender, error) {
 	config := s.config.Config.Copy()
 	config.RuntimeParams["replication"] = "database"
-	sender := &Sender{}
-	buffer(config, &sender.Socket)
-	var err error
-	if sender.PgConn, err = pgconn.ConnectConfig(ctx, config); err != nil {
+	socket := buffer(config)
+	conn, err := pgconn.ConnectConfig(ctx, config)
+	if err != nil {
 		return nil, s.explainConnect(err)
 	}
+	sender := &Sender{conn, socket.Load()}
 	// A pooler never stands before a WAL sender, so these can last for the session.
 	settings := sessionSettings(sender.PgConn)
 	maps.Copy(settings, map[string]string{"search_path": ValueSearchPath, "wal_sender_timeout": "60s", "lock_timeout": "0", "idle_session_timeout": "0"})
