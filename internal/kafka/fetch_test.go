@@ -76,3 +76,12 @@ func TestTopicWhoseNameCollidesIsRefusedWithItsRemedy(t *testing.T) {
 	require.NotNil(t, problem.From(err))
 	require.Contains(t, problem.From(err).Remedy, "dots and underscores")
 }
+
+func TestNewTopicIsOnAllThreeBrokers(t *testing.T) {
+	_, c, _ := startBrokers(t)
+	settings, err := c.Ensure(t.Context(), "p.other")
+	require.NoError(t, err)
+	topic, err := c.metadata(t.Context(), settings.Name, 0)
+	require.NoError(t, err)
+	require.Len(t, topic.Partitions[0].Replicas, 3)
+}
