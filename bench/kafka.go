@@ -9,23 +9,32 @@ import (
 	"os/exec"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kfake"
-
 	"github.com/tailrace-cdc/tailrace/internal/testlab"
 )
 
-// serveKafka runs until its input ends. If it is given a round trip, the brokers are behind relays.
+// serveKafka runs until its input ends.
 func serveKafka(distance string, _ []string) error {
-	var options []kfake.Opt
-	if wait, err := time.ParseDuration(distance); err == nil {
-		options = append(options, kfake.ListenFn(func(network, address string) (net.Listener, error) { return listenBehindRelay(network, address, wait) }))
-	}
-	cluster, err := testlab.StartKafka(options...)
+	cluster, err := startBrokers(distance)
 	if err == nil {
 		fmt.Println(cluster.Brokers)
 		_, err = io.Copy(io.Discard, os.Stdin)
 	}
 	return err
+}
+
+// startBrokers puts them behind relays if it is given a round trip.
+func startBrokers(distance string) (testlab.Kafka, error) {
+	wait, err := time.ParseDuration(distance)
+	if err != nil {
+		return testlab.StartKafka()
+	}
+	return testlab.StartKafkaBehind(func(broker *net.TCPAddr) (testlab.Proxy, error) {
+		front, err := relay(broker.Port, wait)
+		if err != nil {
+			return testlab.Proxy{}, err
+		}
+		return testlab.Proxy{Address: front.Addr(), Close: func() { _ = front.Close() }}, nil
+	})
 }
 
 // startKafka gives the brokers a process of their own. In this one their memory would count in the peak of each child.

@@ -46,20 +46,3 @@ func passLate(from io.Reader, to io.WriteCloser, wait time.Duration) {
 		_, _ = to.Write(p.data) // the other direction then ends both
 	}
 }
-
-// listenBehindRelay returns a listener that gives a relay's address as its own.
-func listenBehindRelay(network, address string, wait time.Duration) (net.Listener, error) {
-	listener, err := net.Listen(network, address)
-	if err != nil {
-		return nil, err
-	}
-	front, err := relay(listener.Addr().(*net.TCPAddr).Port, wait)
-	return relayed{listener, front}, err
-}
-
-type relayed struct {
-	net.Listener
-	front net.Listener
-}
-
-func (r relayed) Addr() net.Addr { return r.front.Addr() }

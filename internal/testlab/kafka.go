@@ -29,31 +29,48 @@ func StartKafka(options ...kfake.Opt) (Kafka, error) {
 	return Kafka{Brokers: strings.Join(cluster.ListenAddrs(), ","), Close: cluster.Close}, nil
 }
 
-// StartCabledKafka runs brokers that are reached through cables, also by clients that ask where they are.
+// StartCabledKafka runs brokers that are reached through cables.
 func StartCabledKafka() (Kafka, error) {
 	var cables []*Cable
-	cluster, err := StartKafka(kfake.ListenFn(func(network, address string) (net.Listener, error) {
-		listener, err := net.Listen(network, address)
+	cluster, err := StartKafkaBehind(func(broker *net.TCPAddr) (Proxy, error) {
+		cable, err := NewCable(broker.String())
 		if err != nil {
-			return nil, err
+			return Proxy{}, err
 		}
-		cable, err := NewCable(listener.Addr().String())
 		cables = append(cables, cable)
-		return cabled{listener, cable}, err
-	}))
+		return Proxy{cable.listener.Addr(), cable.Close}, nil
+	})
 	cluster.Cables = cables
 	return cluster, err
 }
 
-// cabled is a listener that gives its cable's address as its own.
-type cabled struct {
-	net.Listener
-	cable *Cable
+// Proxy stands before one broker.
+type Proxy struct {
+	Address net.Addr
+	Close   func()
 }
 
-func (c cabled) Addr() net.Addr { return c.cable.listener.Addr() }
+// StartKafkaBehind runs brokers that are reached through proxies, also by clients that ask where they are.
+func StartKafkaBehind(startProxy func(broker *net.TCPAddr) (Proxy, error)) (Kafka, error) {
+	return StartKafka(kfake.ListenFn(func(network, address string) (net.Listener, error) {
+		listener, err := net.Listen(network, address)
+		if err != nil {
+			return nil, err
+		}
+		proxy, err := startProxy(listener.Addr().(*net.TCPAddr))
+		return proxied{listener, proxy}, err
+	}))
+}
 
-func (c cabled) Close() error {
-	c.cable.Close()
-	return c.Listener.Close()
+// proxied is a listener that gives its proxy's address as its own.
+type proxied struct {
+	net.Listener
+	proxy Proxy
+}
+
+func (p proxied) Addr() net.Addr { return p.proxy.Address }
+
+func (p proxied) Close() error {
+	p.proxy.Close()
+	return p.Listener.Close()
 }
